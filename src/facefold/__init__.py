@@ -1,0 +1,29 @@
+"""Facial expression recognition, with the accuracy that holds on new faces."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from facefold.errors import UserError
+    from facefold.search.sampler import KGMOSampler
+    from facefold.workflow.audit import audit
+    from facefold.workflow.evaluate import evaluate
+    from facefold.workflow.verify import verify
+
+__version__ = "0.1.0"
+__all__ = ["KGMOSampler", "UserError", "audit", "evaluate", "verify"]
+
+# Loaded on first use, so that `facefold --help` imports no heavy library.
+_HOMES = {
+    "KGMOSampler": "facefold.search.sampler",
+    "UserError": "facefold.errors",
+    "audit": "facefold.workflow.audit",
+    "evaluate": "facefold.workflow.evaluate",
+    "verify": "facefold.workflow.verify",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'facefold' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

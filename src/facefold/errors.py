@@ -1,0 +1,16 @@
+"""The error that a user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Bad input. The message gives the cause and the cure; the command line exits with 2."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest valid one, or else all of them."""
+    names = sorted(valid)
+    if nearest := get_close_matches(name, names, n=1):
+        return f"did you mean '{nearest[0]}'?"
+    return f"choose from {', '.join(names)}." if names else "there is none to choose from."

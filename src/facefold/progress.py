@@ -1,0 +1,14 @@
+"""How lower layers tell whoever is watching what they are doing."""
+
+
+class Progress:
+    """Silent by default. The command line passes down a subclass that draws bars."""
+
+    def update(self, task: str, done: int, total: int) -> None:
+        """`done` of `total` steps of `task` are finished."""
+
+    def notice(self, message: str) -> None:
+        """Something that the user should know, but that does not stop the work."""
+
+
+SILENT = Progress()
