@@ -1,0 +1,47 @@
+"""The common crop: the framing of FER-2013's pictures, which every detector is calibrated to."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facefold.faces.region import Region
+
+Point = tuple[float, float]
+
+# Where the eyes lie in FER-2013's training pictures, as fractions of the side.
+EYE_HEIGHT = 0.395
+EYE_DISTANCE = 0.37
+
+
+@dataclass(frozen=True)
+class Face:
+    box: tuple[float, float, float, float]  # x, y, width and height of the common crop, upright.
+    eyes: tuple[Point, Point] | None  # First the eye on the left of an upright picture.
+    score: float  # From 0 to 1; comparable only within one detector.
+
+    @classmethod
+    def at(cls, region: Region, eyes: tuple[complex, complex] | None, score: float) -> "Face":
+        side = region.width
+        box = (region.centre.real - side / 2, region.centre.imag - side / 2, side, side)
+        points = eyes and ((eyes[0].real, eyes[0].imag), (eyes[1].real, eyes[1].imag))
+        return cls(box, points, score)
+
+    def region(self, align: bool = True) -> Region:
+        """What `crop_face` cuts out."""
+        box = Region.of_box(*self.box)
+        if self.eyes is None or not align:
+            return box
+        left, right = (complex(*eye) for eye in self.eyes)
+        distance = abs(right - left)
+        # Eyes draw together as the head turns; the box keeps the crop from zooming in with them.
+        side = max(distance / EYE_DISTANCE, 0.9 * box.width)
+        on_eyes = Region((left + right) / 2, (right - left) / distance * side)
+        return on_eyes.adjusted(shift=(0.5 - EYE_HEIGHT) * 1j)
+
+
+def crop_face(pixels: np.ndarray, face: Face, size: int, align: bool = True) -> np.ndarray:
+    """The common crop of `face`: uint8 (H, W[, 3]) to (size, size[, 3]).
+
+    With `align` it is levelled, scaled and centred on the eyes. A face without eyes keeps its box.
+    """
+    return face.region(align).cut(pixels, size)

@@ -1,0 +1,108 @@
+"""What all detectors share: a coarse search for candidates, then a close look at each.
+
+The close look always sees the face level and at one size, whatever the picture. That makes boxes
+and eyes repeatable, rejects false candidates, and is all that following a known face costs.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+
+from facefold.faces.crop import Face
+from facefold.faces.region import Region
+
+BAND = 3  # One scan covers face sizes up to this many times its smallest.
+SAME_FACE = 0.4  # Regions whose centres are fewer widths apart than this hold one face.
+
+
+class Detector(ABC):
+    """Finds faces in uint8 (H, W, 3) RGB or (H, W) grey pictures, from any number of threads."""
+
+    name: str
+    window: int  # Pixels that a face needs in a scan.
+    smallest: int  # Pixels of the smallest face that is worth a scan.
+    tilts: tuple[float, ...] = ()  # Degrees at which to look again, where upright finds nothing.
+
+    @abstractmethod
+    def scan(self, pixels: np.ndarray) -> list[Region]:
+        """Candidates of about `window` to `BAND * window` pixels."""
+
+    @abstractmethod
+    def examine(self, pixels: np.ndarray, region: Region) -> Face | None:
+        """The face of about the place, size and roll of `region`, if there is one."""
+
+    def detect(self, pixels: np.ndarray) -> list[Face]:
+        """All faces, largest first."""
+        return _distinct(face for faces in self._sweep(pixels) for face in faces)
+
+    def largest(self, pixels: np.ndarray) -> Face | None:
+        """Much cheaper than `detect`, as it seeks small faces only where there is no large one."""
+        return next((faces[0] for faces in self._sweep(pixels) if faces), None)
+
+    def confirm(self, pixels: np.ndarray, candidate: Region) -> Face | None:
+        """`examine` twice, so that the result does not depend on how rough the candidate was."""
+        face = self.examine(pixels, candidate)
+        return face and (self.examine(pixels, face.region()) or face)
+
+    def near(self, pixels: np.ndarray, region: Region) -> Face | None:
+        """`examine`, allowing that the head has tilted."""
+        looks = (self.examine(pixels, region.adjusted(degrees=tilt)) for tilt in (0, *self.tilts))
+        return next(filter(None, looks), None)
+
+    def bands(self, height: int, width: int) -> list[float]:
+        """The smallest face, in pixels, of each scan that a picture of this size needs."""
+        sizes = (min(height, width) / BAND**step for step in (1, 2, 3))
+        return [max(size, self.smallest) for size in sizes if size * BAND > 1.2 * self.smallest]
+
+    def candidates(self, pixels: np.ndarray, smallest: float, tilt: float = 0) -> list[Region]:
+        """One scan, of a copy reduced so that a face of `smallest` pixels fills the window."""
+        zoom = self.window / smallest
+        small = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+        rows, columns = small.shape[:2]
+        whole = Region.of_box(0, 0, columns, rows)
+        view = whole.adjusted(degrees=tilt)
+        turn = view.across / columns
+        return [
+            Region(
+                (view.centre + (hit.centre - whole.centre) * turn) / zoom, hit.across * turn / zoom
+            )
+            for hit in self.scan(view.cut(small, columns, rows) if tilt else small)
+        ]
+
+    def _sweep(self, pixels: np.ndarray) -> Iterator[list[Face]]:
+        """The faces of each band of sizes, from large to small."""
+        for step, smallest in enumerate(self.bands(*pixels.shape[:2])):
+            # The last band costs eight times as much as the others together: upright only.
+            tilts = (0, *self.tilts) if step < 2 else (0,)
+            faces: list[Face] = []
+            for region in (r for tilt in tilts for r in self.candidates(pixels, smallest, tilt)):
+                known = any(region.distance(face.region()) < SAME_FACE for face in faces)
+                if not known and (face := self.confirm(pixels, region)):
+                    faces.append(face)
+            yield _distinct(faces)
+
+
+class WholePicture(Detector):
+    """For pictures that are face crops already."""
+
+    name = "none"
+
+    def scan(self, pixels: np.ndarray) -> list[Region]:
+        return [Region.of_box(0, 0, pixels.shape[1], pixels.shape[0])]
+
+    def examine(self, pixels: np.ndarray, region: Region) -> Face:
+        return Face((0.0, 0.0, float(pixels.shape[1]), float(pixels.shape[0])), None, 1.0)
+
+    def _sweep(self, pixels: np.ndarray) -> Iterator[list[Face]]:
+        yield [self.examine(pixels, region) for region in self.scan(pixels)]
+
+
+def _distinct(faces: Iterable[Face]) -> list[Face]:
+    """Largest first, without second sightings of a face or 'faces' inside a larger one."""
+    kept: list[Face] = []
+    for face in sorted(faces, key=lambda face: -face.box[2]):
+        if all(face.region(False).distance(other.region(False)) >= SAME_FACE for other in kept):
+            kept.append(face)
+    return kept

@@ -1,0 +1,61 @@
+"""A turned rectangle of a picture, and the warp that cuts it out.
+
+Points are complex numbers, x + iy, so that turning and scaling are one multiplication.
+Pixel (row, column) covers [column, column + 1) by [row, row + 1).
+"""
+
+import cmath
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Region:
+    centre: complex
+    across: complex  # From the left edge to the right: its length is the width, its phase the roll.
+    aspect: float = 1.0  # Height over width.
+
+    @classmethod
+    def of_box(cls, x: float, y: float, width: float, height: float) -> "Region":
+        return cls(complex(x + width / 2, y + height / 2), complex(width), height / width)
+
+    @property
+    def width(self) -> float:
+        return abs(self.across)
+
+    def point(self, offset: complex) -> complex:
+        """The point that lies `offset` widths from the centre, along the region's own axes."""
+        return self.centre + offset * self.across
+
+    def adjusted(self, shift: complex = 0, scale: float = 1, degrees: float = 0) -> "Region":
+        turn = cmath.rect(scale, math.radians(degrees))
+        return Region(self.point(shift), self.across * turn, self.aspect)
+
+    def distance(self, other: "Region") -> float:
+        """How far apart the centres are, in widths of the larger region."""
+        return abs(self.centre - other.centre) / max(self.width, other.width)
+
+    def cut(self, pixels: np.ndarray, columns: int, rows: int | None = None) -> np.ndarray:
+        """The region as a level (rows, columns[, 3]) picture. Beyond an edge, the edge repeats."""
+        rows = rows or columns
+        # A warp only interpolates. Sampling as finely as the source, then averaging, stops aliasing.
+        fine = math.ceil(self.width * max(1 / columns, self.aspect / rows))
+        right = self.across / (columns * fine)
+        down = 1j * self.across * self.aspect / (rows * fine)
+        corner = self.point(complex(-0.5, -0.5 * self.aspect))
+        first = corner + (right + down) / 2 - (0.5 + 0.5j)  # OpenCV counts from pixel centres.
+        warped = cv2.warpAffine(
+            pixels,
+            np.array([[right.real, down.real, first.real], [right.imag, down.imag, first.imag]]),
+            (columns * fine, rows * fine),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+        return cv2.resize(warped, (columns, rows), interpolation=cv2.INTER_AREA)
+
+
+def to_grey(pixels: np.ndarray) -> np.ndarray:
+    return pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
