@@ -1,0 +1,1 @@
+"""Hyperparameter search: the KGMO update, its Optuna sampler, and studies."""
