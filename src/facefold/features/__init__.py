@@ -1,0 +1,1 @@
+"""From face crops to a model's input: pixels, LBP, HOG or a frozen backbone's maps."""

@@ -1,0 +1,112 @@
+"""Any timm network as a map from pictures to feature maps, trainable or frozen."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+from timm.data import resolve_model_data_config
+from torch import Tensor, nn
+
+from facefold.errors import UserError, suggest
+from facefold.features.hardware import autocast, best_device
+
+_WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+
+
+class Backbone(nn.Module):
+    """Pictures (B, C, S, S) in [0, 1] to feature maps (B, D, h, w)."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(
+        self,
+        name: str,
+        size: int,
+        channels: int,
+        *,
+        pretrained: bool,
+        weights: str | None,
+        args: dict[str, Any],
+    ) -> None:
+        super().__init__()
+        if not timm.is_model(name):
+            names = [*timm.list_models(), "svm", "convnet", "swiftnet"]
+            raise UserError(f"model.name: unknown network '{name}'; {suggest(name, names)}")
+        pretrained = pretrained or weights is not None
+        # Pretrained filters expect three channels; a network trained afresh can save the work.
+        self.channels = 3 if pretrained else channels
+        options = {"num_classes": 0, "in_chans": self.channels, **args}
+        if weights:
+            options["pretrained_cfg_overlay"] = {"file": str(_weight_file(Path(weights)))}
+        try:
+            config = timm.get_pretrained_cfg(name)
+            if config and config.fixed_input_size:
+                options["img_size"] = size
+            self.network: Any = timm.create_model(name, pretrained=pretrained, **options)
+        except OSError as error:
+            raise UserError(
+                f"Cannot load the weights of {name} ({str(error).splitlines()[0]}); "
+                "download them and name their folder in model.weights."
+            ) from error
+        except (RuntimeError, TypeError) as error:
+            raise UserError(f"timm cannot build {name}: {str(error).splitlines()[0]}") from error
+        scaling = resolve_model_data_config(self.network)
+        for buffer, key in (("mean", "mean"), ("deviation", "std")):
+            values = torch.tensor(scaling[key][: self.channels]).view(1, -1, 1, 1)
+            self.register_buffer(buffer, values, persistent=False)
+        self.auxiliary_logits: Tensor | None = None
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        pictures = (pictures.expand(-1, self.channels, -1, -1) - self.mean) / self.deviation
+        maps = self.network.forward_features(pictures.contiguous(memory_format=torch.channels_last))
+        if isinstance(maps, tuple):
+            maps, self.auxiliary_logits = maps
+        if maps.ndim == 3:  # A transformer's tokens: it knows best how to pool them.
+            return self.network.forward_head(maps, pre_logits=True)[..., None, None]
+        if maps.shape[1] != self.network.num_features:
+            return maps.permute(0, 3, 1, 2)
+        return maps
+
+
+def to_pictures(clips: Tensor, size: int) -> Tensor:
+    """uint8 clips (B, T, S, S, C) as float pictures (B * T, C, size, size) in [0, 1]."""
+    pictures = clips.flatten(0, 1).permute(0, 3, 1, 2).float() / 255
+    if pictures.shape[-1] != size:
+        pictures = nn.functional.interpolate(pictures, (size, size), mode="bilinear")
+    return pictures
+
+
+def to_sequence(maps: Tensor, frames: int) -> Tensor:
+    """Maps (B * T, D, h, w) as (B, steps, D): a clip's frames, or the rows of a still's map."""
+    if frames == 1:
+        return maps.mean(3).transpose(1, 2)
+    return maps.mean((2, 3)).unflatten(0, (-1, frames))
+
+
+class FrozenBackbone:
+    """uint8 clips (B, T, S, S, C) to float16 sequences (B, steps, D)."""
+
+    def __init__(self, name: str, size: int, weights: str | None) -> None:
+        self.size = size
+        self.device = best_device()
+        backbone = Backbone(name, size, 3, pretrained=True, weights=weights, args={})
+        self.backbone = backbone.eval().to(self.device, memory_format=torch.channels_last)
+
+    @torch.inference_mode()
+    def __call__(self, clips: np.ndarray) -> np.ndarray:
+        pictures = to_pictures(torch.from_numpy(clips).to(self.device), self.size)
+        # A CPU is fastest while the activations fit its cache.
+        batch = max(1, 2**18 // self.size**2) if self.device.type == "cpu" else len(pictures)
+        with autocast(self.device):
+            maps = torch.cat([self.backbone(part) for part in pictures.split(batch)])
+        return to_sequence(maps.float(), clips.shape[1]).half().cpu().numpy()
+
+
+def _weight_file(path: Path) -> Path:
+    for candidate in (path, *(path / name for name in _WEIGHT_FILES)):
+        if candidate.is_file():
+            return candidate
+    raise UserError(f"model.weights: {path} is neither a file nor a folder with model.safetensors.")

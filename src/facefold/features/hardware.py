@@ -1,0 +1,27 @@
+"""Which device to compute on, and at what precision."""
+
+import platform
+
+import torch
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def gains_from_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32, so ask for the instructions themselves."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=gains_from_bfloat16(device))
+
+
+def describe(device: torch.device) -> str:
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
+    return f"{device.type} ({name}, {'bfloat16' if gains_from_bfloat16(device) else 'float32'})"

@@ -1,0 +1,213 @@
+"""A method's recipe: its input, model, training and search."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Discriminator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+    field_validator,
+    model_validator,
+)
+
+from facefold.errors import UserError, suggest
+from facefold.labels import canonical_label
+from facefold.settings.defaults import DEFAULTS
+from facefold.settings.schema import Settings, load_yaml, override
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Input(Settings):
+    """How face crops become what the model sees."""
+
+    size: int = Field(80, ge=16, le=1024)
+    frames: PositiveInt = 8
+    grey: bool = True
+    equalise: bool = False
+    descriptor: Literal["hog", "lbp"] | None = None
+    radius: int = Field(1, ge=1, le=8)
+    probes: NonNegativeInt = 256
+
+
+class Extraction(Input):
+    """All that decides a feature tensor. Methods with equal extractions share the tensor."""
+
+    backbone: str | None = None
+    weights: str | None = None
+
+
+class Model(Settings):
+    name: str = "convnet"
+    class_: str | None = Field(None, alias="class", pattern=r"^[\w.]+:\w+$")
+    args: dict[str, Any] = {}
+    C: PositiveFloat = 1.0
+    pretrained: bool = False
+    weights: str | None = None
+    frozen: bool = False
+    grid: PositiveInt = 1
+    temporal: Literal["mean", "lstm", "bilstm", "own"] = "mean"
+    hidden: PositiveInt = 128
+    dropout: Share = 0.2
+
+    @property
+    def is_svm(self) -> bool:
+        return self.name == "svm" and self.class_ is None
+
+
+class Augment(Settings):
+    """The largest random change of each kind; zero turns it off."""
+
+    mirror: bool = True
+    rotation: NonNegativeFloat = 10.0
+    zoom: Share = 0.1
+    shift: Share = 0.06
+    light: Share = 0.2
+    erase: Share = 0.0
+
+
+class Training(Settings):
+    epochs: PositiveInt = 20
+    steps: PositiveInt | None = None
+    batch: int = Field(64, ge=2)
+    frames: PositiveInt | None = None
+    optimiser: Literal["adam", "muon"] = "adam"
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.0
+    schedule: Literal["constant", "one-cycle"] = "one-cycle"
+    label_smoothing: Share = 0.0
+    votes: bool = False
+    balance: Literal["none", "oversample", "weights"] = "none"
+    auxiliary: NonNegativeFloat = 0.0
+    augment: Augment = Augment()
+    mirror_view: bool = False
+    validation_limit: PositiveInt | None = None
+
+
+class Range(Settings):
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("low must be below high, and above zero where log is true.")
+        return self
+
+
+Domain = Annotated[
+    Annotated[Range, Tag("range")] | Annotated[list[Any], Field(min_length=1), Tag("choices")],
+    Discriminator(lambda value: "choices" if isinstance(value, list) else "range"),
+]
+
+
+class Search(Settings):
+    sampler: Literal["none", "grid", "random", "tpe", "kgmo"] = "none"
+    trials: PositiveInt = 20
+    space: dict[str, Domain] = {"training.learning_rate": Range(low=1e-5, high=0.1, log=True)}
+    proxy: dict[str, Any] = {}
+    prune: bool = True
+
+
+class Recipe(Settings):
+    paper: str | None = None
+    classes: list[str] | None = Field(None, min_length=2)
+    input: Input = Input()
+    model: Model = Model()
+    training: Training = Training()
+    search: Search = Search()
+    clips: dict[str, Any] = {}
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _spell_classes(cls, names: Any) -> Any:
+        return [canonical_label(str(name)) for name in names] if isinstance(names, list) else names
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        model = self.model
+        if model.is_svm and not self.input.descriptor:
+            raise ValueError("an SVM needs input.descriptor: hog or lbp.")
+        if self.input.descriptor and not model.is_svm:
+            raise ValueError("input.descriptor feeds an SVM only; set model.name to svm.")
+        if model.frozen and (model.is_svm or model.class_ or not (model.pretrained or model.weights)):
+            raise ValueError("model.frozen needs a timm backbone with pretrained: true or weights.")
+        if model.temporal == "own" and not model.class_:
+            raise ValueError("model.temporal: own is for a network named by model.class.")
+        return self
+
+    @property
+    def extraction(self) -> Extraction:
+        frozen = {"backbone": self.model.name, "weights": self.model.weights}
+        return Extraction(**self.input.model_dump(), **(frozen if self.model.frozen else {}))
+
+    def changed(self, changes: Mapping[str, Any]) -> "Recipe":
+        return Recipe.parse(override(self.model_dump(), changes), "the recipe")
+
+    def resolved(self, clips: bool) -> "Recipe":
+        """The recipe as it runs on stills or on clips."""
+        return self.changed({**(self.clips if clips else {}), "clips": {}})
+
+
+def load_recipe(method: str, changes: Mapping[str, Any], workspace: Path) -> Recipe:
+    """Read `method`: a YAML file, a name in the workspace's `pipelines/`, or a built-in name."""
+    path = _find(method, workspace)
+    values = load_yaml(path) or {}
+    if not isinstance(values, dict):
+        raise UserError(f"{path} must hold the sections input, model, training and search.")
+    recipe = Recipe.parse(override(values, changes), path.name)
+    if changes:
+        # What the user sets must win on clips too, over the recipe's own `clips` section.
+        on_clips = override(override(recipe.model_dump(), recipe.clips), changes)
+        own = override({}, changes).get("clips", {})
+        kept = {key: own.get(key, _lookup(on_clips, key)) for key in recipe.clips}
+        recipe = recipe.model_copy(update={"clips": kept})
+    for clips in (False, True):
+        _check_search(recipe.resolved(clips), path.name)
+    return recipe
+
+
+def _find(method: str, workspace: Path) -> Path:
+    if method.endswith((".yaml", ".yml")):
+        if not Path(method).is_file():
+            raise UserError(f"The recipe {method} does not exist.")
+        return Path(method)
+    folders = (DEFAULTS / "pipelines", workspace / "pipelines")
+    known = {path.stem: path for folder in folders for path in folder.glob("*.yaml")}
+    if method not in known:
+        raise UserError(f"Unknown method '{method}'; {suggest(method, known)}")
+    return known[method]
+
+
+def _lookup(values: dict[str, Any], key: str) -> Any:
+    if key.startswith(("search.proxy.", "search.space.")):
+        return values["search"][key.split(".")[1]][key.split(".", 2)[2]]
+    for part in key.split("."):
+        values = values[part]
+    return values
+
+
+def _check_search(recipe: Recipe, origin: str) -> None:
+    """Refuse, before any training, a search that would fail or change nothing."""
+    search = recipe.search
+    if search.sampler == "none":
+        return
+    for key, domain in search.space.items():
+        if search.sampler == "grid" and isinstance(domain, Range):
+            raise UserError(f"{origin}: a grid needs a list of values for {key}, not a range.")
+        if recipe.model.is_svm and key not in ("model.C", "training.balance"):
+            raise UserError(f"{origin}: an SVM can search model.C or training.balance, not {key}.")
+        for value in (domain.low, domain.high) if isinstance(domain, Range) else domain:
+            trial = recipe.changed({**search.proxy, key: value})
+            if trial.extraction != recipe.extraction or trial.classes != recipe.classes:
+                raise UserError(
+                    f"{origin}: trials share one input and one set of classes, so search.space "
+                    "and search.proxy can change only model and training settings."
+                )

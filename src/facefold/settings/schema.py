@@ -1,0 +1,80 @@
+"""Reading YAML into validated settings, with errors that name the file, the key and the cure."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from facefold.errors import UserError, suggest
+
+
+class Settings(BaseModel):
+    """A section of settings that refuses misspelt keys."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, serialize_by_alias=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        if values is None:  # A heading with nothing under it.
+            return {}
+        if isinstance(values, Mapping):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in values:
+                if key not in known:
+                    raise ValueError(f"unknown setting '{key}'; {suggest(str(key), known)}")
+        return values
+
+    @classmethod
+    def parse(cls, values: Any, origin: object) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(str(part) for part in first["loc"])
+            cause = first["msg"].removeprefix("Value error, ")
+            if first["type"] not in ("value_error", "missing"):
+                cause = f"{cause[0].lower()}{cause[1:]}, not {first['input']!r}."
+            raise UserError(": ".join(filter(None, (str(origin), where, cause)))) from None
+
+
+def load_yaml(source: Path | str) -> Any:
+    """Parse a file or a string as YAML 1.2, as DVC does, so that `1e-3` is a number."""
+    try:
+        return YAML(typ="safe", pure=True).load(source)
+    except YAMLError as error:
+        raise UserError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of `values` with `changes`, whose keys may be dotted, nested or both."""
+    result = copy.deepcopy(dict(values))
+    for path, value in _leaves(changes):
+        section = result
+        for key in path[:-1]:
+            if section.get(key) is None:
+                section[key] = {}
+            section = section[key]
+            if not isinstance(section, dict):
+                raise UserError(f"Cannot set {'.'.join(path)}: '{key}' is not a section.")
+        section[path[-1]] = value
+    return result
+
+
+# Keys below these are themselves names of settings, so their dots do not nest.
+_KEYED_BY_SETTING = (["search", "space"], ["search", "proxy"], ["clips"])
+
+
+def _leaves(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[list[str], Any]]:
+    for key, value in changes.items():
+        path = f"{prefix}{key}".split(".")
+        head = next((head for head in _KEYED_BY_SETTING if path[: len(head)] == head), None)
+        if head and path != head:
+            yield [*head, ".".join(path[len(head) :])], value
+        elif isinstance(value, Mapping) and value and path != ["search", "space"]:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield path, value
