@@ -1,0 +1,71 @@
+"""Laying one picture over another."""
+
+import cv2
+import numpy as np
+
+from facefold.duplicates.pictures import SIDE
+
+MIN_COARSE_CORRELATION = 0.75
+
+
+def align(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
+    """The affine map (2, 3) from the inner part of `first` into `second`, both (SIDE, SIDE).
+
+    None where the two are plainly different, which most pairs show at half size already.
+    """
+    halves = [
+        detail(cv2.resize(picture, (SIDE // 2,) * 2, interpolation=cv2.INTER_AREA), 0.7, 3)
+        for picture in (first, second)
+    ]
+    margin = _margin(SIDE // 2)
+    correlation, warp = _refine(*halves, np.array([[1, 0, margin], [0, 1, margin]], np.float32))
+    if correlation < MIN_COARSE_CORRELATION:
+        return None
+    return _refine(detail(first), detail(second), rescale(warp, 2))[1]
+
+
+def detail(picture: np.ndarray, fine: float = 0.7, coarse: float = 2.5) -> np.ndarray:
+    """A band between the noise of compression and the shading that any two faces share."""
+    return blur(picture, fine) - blur(picture, coarse)
+
+
+def blur(picture: np.ndarray, sigma: float) -> np.ndarray:
+    return cv2.GaussianBlur(picture, (0, 0), sigma)
+
+
+def inner(picture: np.ndarray) -> np.ndarray:
+    """The picture without the border that another crop may lack."""
+    margin = _margin(len(picture))
+    return picture[margin:-margin, margin:-margin]
+
+
+def overlay(picture: np.ndarray, warp: np.ndarray) -> np.ndarray:
+    """The part of the second picture that `warp` lays over the inner part of the first."""
+    flags = cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(
+        picture, warp, inner(picture).shape, flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
+
+
+def rescale(warp: np.ndarray, factor: float) -> np.ndarray:
+    """The same map for pictures `factor` times as large. Coordinates count pixel centres."""
+    scaled = warp.copy()
+    scaled[:, 2] = factor * warp[:, 2] + (factor - 1) / 2 * (1 - warp[:, :2].sum(axis=1))
+    return scaled
+
+
+def _margin(side: int) -> int:
+    return side // 12
+
+
+def _refine(first: np.ndarray, second: np.ndarray, warp: np.ndarray) -> tuple[float, np.ndarray]:
+    """Maximise the correlation (Evangelidis and Psarakis's ECC), starting from `warp`."""
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 2e-3)
+    try:
+        return cv2.findTransformECC(
+            inner(first), second, warp.copy(), cv2.MOTION_AFFINE, stop, None, 1
+        )
+    except cv2.error as error:
+        if error.code != cv2.Error.StsNoConv:
+            raise
+        return 0, warp
