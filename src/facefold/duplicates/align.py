@@ -5,7 +5,7 @@ import numpy as np
 
 from facefold.duplicates.pictures import SIDE
 
-MIN_COARSE_CORRELATION = 0.75
+MIN_COARSE_CORRELATION = 0.8
 
 
 def align(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:

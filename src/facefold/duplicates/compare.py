@@ -5,35 +5,73 @@ from typing import NamedTuple
 import numpy as np
 
 from facefold.duplicates.align import align, blur, detail, inner, overlay
-from facefold.duplicates.pictures import thumbnail
+from facefold.duplicates.pictures import is_flat, thumbnail
+from facefold.duplicates.residual import mismatch_and_motion, quantile
+
+SAME_SCENE = 0.88  # The similarity below which two pictures are unrelated.
 
 
 class Match(NamedTuple):
-    """What two aligned samples have in common."""
+    """What two aligned samples have in common. `mismatch_and_motion` explains the last two."""
 
     similarity: float
-
-    @property
-    def is_alike(self) -> bool:
-        return self.similarity >= 0.93
-
-    @property
-    def is_faithful(self) -> bool:
-        return self.similarity >= 0.998
+    mismatch: float = np.inf
+    motion: float = np.inf
 
     @property
     def is_retake(self) -> bool:
-        return 0.9 <= self.similarity < 0.93
+        """The same scene, in which something has plainly moved."""
+        return self.similarity >= SAME_SCENE and self.mismatch > 0.06 and self.motion > 0.08
+
+    @property
+    def is_alike(self) -> bool:
+        """As close as copies from the web are, which a still sitter's shots can be too."""
+        return self.similarity >= 0.93 and not self.is_retake
+
+    @property
+    def is_faithful(self) -> bool:
+        """Closer than two shots come: partly untouched, or a little noisy with nothing moved."""
+        unmoved = self.mismatch < 0.05 and self.motion < 0.01
+        return self.is_alike and (self.mismatch < 0.02 or unmoved)
 
 
 def compare_clips(first: np.ndarray, second: np.ndarray) -> Match:
-    """The worst match of two clips' frames."""
-    return min(_compare(thumbnail(a), thumbnail(b)) for a, b in zip(first, second, strict=False))
+    """Compare two samples, uint8 (T, S, S, C), at the same moments.
+
+    Takes often begin alike, so the verdict is that of the worst frame; from four frames up, that
+    of the second worst, as a detector can slip once. Where one sample has more frames, each of
+    the other's is matched with the best from its stretch of time.
+    """
+    short, long = sorted((first, second), key=len)
+    spared = int(len(short) >= 4)
+    matches = []
+    # Takes differ most in the middle, so starting there ends most comparisons early.
+    for moment in sorted(range(len(short)), key=lambda moment: abs(moment - len(short) // 2)):
+        if is_flat(short[moment]):
+            continue
+        start, stop = moment * len(long) / len(short), (moment + 1) * len(long) / len(short)
+        stretch = long[int(start) : int(np.ceil(stop))]
+        matches.append(max((_compare(short[moment], frame) for frame in stretch), key=_rank))
+        if sum(not match.is_alike for match in matches) > spared:
+            break
+    return sorted(matches, key=_rank)[: spared + 1][-1]
+
+
+def _rank(match: Match) -> tuple[bool, bool, float]:
+    return match.is_faithful, match.is_alike, match.similarity
 
 
 def _compare(first: np.ndarray, second: np.ndarray) -> Match:
-    if (warp := align(first, second)) is None:
+    small = thumbnail(first), thumbnail(second)
+    if (warp := align(*small)) is None:
         return Match(0)
-    a, b = inner(detail(first)), overlay(detail(second), warp)
-    local = blur(a * b, 2.5) / np.sqrt(blur(a * a, 2.5) * blur(b * b, 2.5) + 1e-9)
-    return Match(float(np.median(local)))
+    a, b = inner(detail(small[0])), overlay(detail(small[1]), warp)
+    # The median of local correlations overlooks a watermark on less than half the face.
+    # Flat regions, such as a backdrop, say nothing either way.
+    energies = blur(a * a, 2.5), blur(b * b, 2.5)
+    informative = np.maximum(*energies) >= 1e-3 * np.maximum(*energies).mean()
+    local = blur(a * b, 2.5) / np.sqrt(energies[0] * energies[1] + 1e-12)
+    similarity = min(quantile(local[informative], 0.5), 1)
+    if similarity < SAME_SCENE:
+        return Match(similarity)
+    return Match(similarity, *mismatch_and_motion(first, second, warp))

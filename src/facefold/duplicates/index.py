@@ -7,7 +7,7 @@ import numpy as np
 from facefold.duplicates.descriptor import CODE_LENGTH, MIRROR, to_codes
 
 CELL_SIZE = 256
-PROBES = 12  # Cells searched for each query, and as many for its mirror image.
+PROBES = 16  # Cells searched for each query, and as many for its mirror image.
 BLOCK = 1 << 21  # Scores held at once.
 QUERIES = 1 << 15  # Queries in hand at once.
 

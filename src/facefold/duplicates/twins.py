@@ -1,6 +1,7 @@
 """Finding the copies within a data set, or between two."""
 
 import hashlib
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from facefold.progress import SILENT, Progress
 NEIGHBOURS = 4
 MIN_COSINE = 0.68  # Of two codes, for their pictures to be compared.
 MIN_NEAREST_COSINE = 0.55  # The same, for a picture's nearest neighbour.
-STUDIO_SHARE = 0.25  # Of the samples have a retake: then any of them may have one.
+STUDIO_SHARE = 0.25  # A set in which more of the samples have a retake is a studio set.
 
 Pair = tuple[int, int, bool]  # Two rows, and whether one is mirrored.
 
@@ -156,11 +157,13 @@ def _candidates(
 def _copies(matches: dict[Pair, Match], count: int) -> dict[Pair, float]:
     """The matches that are copies, among `count` samples.
 
-    Two shots of a sitter who holds still differ less than two copies from the web do. So where
-    retakes are in evidence, only a faithful copy counts.
+    Two shots of a sitter who holds still differ less than two copies from the web do. So only a
+    faithful copy counts in a studio set, or for a sample half of whose look-alikes are retakes.
     """
-    retaken = {row for pair, match in matches.items() if match.is_retake for row in pair[:2]}
-    studio = len(retaken) > STUDIO_SHARE * count
+    retakes = Counter(row for pair, match in matches.items() if match.is_retake for row in pair[:2])
+    alike = Counter(row for pair, match in matches.items() if match.is_alike for row in pair[:2])
+    studio = len(retakes) > STUDIO_SHARE * count
+    retaken = {row for row in retakes if retakes[row] >= alike[row]}
     return {
         pair: match.similarity
         for pair, match in matches.items()
