@@ -1,0 +1,99 @@
+"""The columns that users supply by table or pattern, checked and put in the manifest's terms."""
+
+import re
+from collections.abc import Callable
+
+import pandas as pd
+
+from facefold.datasets.dataset import listed
+from facefold.datasets.tree import composed
+from facefold.errors import UserError, suggest
+from facefold.labels import canonical_label
+
+RESERVED = ("id", "source", "group", "digest", "status", "aligned")
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "dev", "publictest"), "validation"),
+    **dict.fromkeys(("test", "testing", "privatetest"), "test"),
+}
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
+
+
+def tidy(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Check and convert text columns. The index says where each row stands, for messages."""
+    rows, notes = rows.copy(), []
+    for name in rows.columns.intersection(["label", "subject", "split"]):
+        empty = rows[name] == ""
+        if empty.all() and name != "label":
+            del rows[name]
+            notes.append(f"The column '{name}' is empty and was ignored.")
+        elif empty.any():
+            raise UserError(f"{empty.idxmax()} has no {name}; give every row one.")
+    rows["label"] = _each(rows["label"], canonical_label)
+    for name in rows.columns.intersection(["label", "subject"]):
+        rows[name], merged = _one_spelling(_each(rows[name], composed))
+        notes += listed(f"Spellings of a {name} merged with another letter case", merged)
+    if rows["label"].str.fullmatch(r"\d+").all():
+        notes.append("The labels are numbers and stay so: data sets differ in what they mean.")
+    if "split" in rows:
+        rows["split"] = _each(rows["split"], _split)
+    for name in rows.columns.intersection(["start", "end"]):
+        _refuse_thousands(rows[name])
+        rows[name] = _each(rows[name], _seconds).astype(float)
+    if "end" in rows and (backward := rows["end"] <= rows.get("start", 0)).any():
+        raise UserError(f"{backward.idxmax()} does not end after its start; correct the times.")
+    for name in rows.columns[rows.columns.str.startswith("votes.")]:
+        rows[f"votes.{canonical_label(name[6:])}"] = _each(rows.pop(name), _votes)
+    return rows, notes
+
+
+def _each(column: pd.Series, convert: Callable[[str], object]) -> pd.Series:
+    """Convert each distinct value. A ValueError carries the cure."""
+    values = {}
+    for where, text in column.drop_duplicates().items():
+        try:
+            values[text] = convert(text)
+        except ValueError as error:
+            raise UserError(f"{where} has the {column.name} '{text}'; {error}") from None
+    return column.map(values)
+
+
+def _one_spelling(column: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Of names that differ only in letter case, the commonest stands for all."""
+    counts = column.value_counts().to_dict()
+    chosen: dict[str, str] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        chosen.setdefault(name.casefold(), name)
+    spelling = {name: chosen[name.casefold()] for name in counts}
+    return column.map(spelling), sorted(name for name in counts if spelling[name] != name)
+
+
+def _split(text: str) -> str:
+    if text.lower() not in SPLITS:
+        raise ValueError(suggest(text.lower(), set(SPLITS.values())))
+    return SPLITS[text.lower()]
+
+
+def _votes(text: str) -> int:
+    if text and not text.isdecimal():
+        raise ValueError("give a whole number of votes.")
+    return int(text or 0)
+
+
+def _seconds(text: str) -> float:
+    if not text:
+        return float("nan")
+    if not (match := _TIME.fullmatch(text.replace(",", "."))):
+        raise ValueError("give seconds, such as 83.5, or a time such as 1:23.5.")
+    hours, minutes, seconds = map(float, match.groups("0"))
+    return round(3600 * hours + 60 * minutes + seconds, 6)
+
+
+def _refuse_thousands(column: pd.Series) -> None:
+    """A comma is a decimal mark only if some value shows that it cannot group thousands."""
+    commas = column[column.str.contains(",")]
+    if len(commas) and commas.str.fullmatch(r"[1-9]\d{0,2},\d{3}").all():
+        raise UserError(
+            f"{commas.index[0]} has the {column.name} '{commas.iloc[0]}', where the comma may mark "
+            "decimals or thousands; write seconds with a decimal point."
+        )

@@ -1,0 +1,62 @@
+"""What a reader finds, and the data set that is made of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from facefold.media import Frame, read_frames
+
+
+@dataclass
+class Samples:
+    """A reader's result.
+
+    `rows` holds `source`, `label` and whatever else is known; `id` defaults to `source`.
+    `tables` names the files, other than the sources, that were read.
+    """
+
+    rows: pd.DataFrame
+    tables: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    cropped: bool = False
+    pixels: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Labelled samples, one a row of `manifest`."""
+
+    layout: str
+    root: Path
+    manifest: pd.DataFrame = field(repr=False)
+    pixels: np.ndarray | None = field(repr=False)  # (N, H, W) uint8, if a table holds the pictures.
+    cropped: bool  # The layout is known to hold face crops.
+    clips: bool
+    synthetic: bool
+    restricted: bool  # The terms forbid republishing the faces.
+    notes: tuple[str, ...]  # What the reader skipped or decided.
+    files: tuple[Path, ...] = field(repr=False)  # Every existing file that the result depends on.
+
+    def frames(self, row: int, count: int) -> list[Frame]:
+        """`count` frames of a sample. A missing or broken file raises MediaError."""
+        if self.pixels is not None:
+            return [Frame(0, 0.0, self.pixels[row])] * count
+        source, *span = self._parts[row]
+        start, end = (None if np.isnan(time) else time for time in span)
+        return read_frames(self.root / source, count, start, end)
+
+    @cached_property
+    def _parts(self) -> list[tuple[str, float, float]]:
+        """Plain tuples: pandas is slow a cell at a time, and makes no promise about threads."""
+        columns = self.manifest.reindex(columns=["source", "start", "end"])
+        return list(columns.itertuples(index=False, name=None))
+
+
+def listed(what: str, names: Sequence[str]) -> list[str]:
+    """A note that counts `names` and shows the first few, or no note if there are none."""
+    shown = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+    return [f"{what}: {len(names):,} ({shown})."] if names else []

@@ -1,0 +1,58 @@
+"""Clips made of pictures: a still, an animation, a folder of numbered frames."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import ImageSequence
+
+from facefold.media.frames import MAX_HOURS, Frame, MediaError, too_long
+from facefold.media.images import open_image, read_image, to_pixels
+from facefold.media.kinds import frame_files
+
+FOLDER_RATE = 30  # Frames a second; a folder records none.
+
+
+class Still:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.times = np.zeros(1)
+
+    def decode(self, indices: Sequence[int]) -> Iterator[Frame]:
+        yield Frame(0, 0.0, read_image(self.path))
+
+
+class FrameFolder:
+    def __init__(self, path: Path) -> None:
+        self.files = frame_files(path)
+        if not self.files:
+            raise MediaError(path, "holds no series of numbered frames; name them 1.png, 2.png...")
+        self.times = np.arange(len(self.files)) / FOLDER_RATE
+
+    def decode(self, indices: Sequence[int]) -> Iterator[Frame]:
+        for index in indices:
+            yield Frame(index, float(self.times[index]), _rgb(read_image(self.files[index])))
+
+
+class Animation:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        milliseconds = [0]
+        with open_image(path) as image:
+            for frame in ImageSequence.Iterator(image):
+                frame.load()  # WebP tells a frame's duration only now.
+                # Browsers show a frame that has no duration for a tenth of a second.
+                milliseconds.append(milliseconds[-1] + (frame.info.get("duration") or 100))
+                if milliseconds[-1] > MAX_HOURS * 3_600_000:
+                    raise too_long(path)
+        self.times = np.array(milliseconds[:-1]) / 1000
+
+    def decode(self, indices: Sequence[int]) -> Iterator[Frame]:
+        with open_image(self.path) as image:
+            for index in indices:
+                image.seek(index)
+                yield Frame(index, float(self.times[index]), _rgb(to_pixels(image)))
+
+
+def _rgb(pixels: np.ndarray) -> np.ndarray:
+    return pixels if pixels.ndim == 3 else np.stack([pixels] * 3, axis=-1)
