@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from facefold.errors import UserError, suggest
 from facefold.features.hardware import autocast, best_device
+from facefold.features.tensors import to_pictures, to_sequence
 
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
@@ -69,21 +70,6 @@ class Backbone(nn.Module):
         if maps.shape[1] != self.network.num_features:
             return maps.permute(0, 3, 1, 2)
         return maps
-
-
-def to_pictures(clips: Tensor, size: int) -> Tensor:
-    """uint8 clips (B, T, S, S, C) as float pictures (B * T, C, size, size) in [0, 1]."""
-    pictures = clips.flatten(0, 1).permute(0, 3, 1, 2).float() / 255
-    if pictures.shape[-1] != size:
-        pictures = nn.functional.interpolate(pictures, (size, size), mode="bilinear")
-    return pictures
-
-
-def to_sequence(maps: Tensor, frames: int) -> Tensor:
-    """Maps (B * T, D, h, w) as (B, steps, D): a clip's frames, or the rows of a still's map."""
-    if frames == 1:
-        return maps.mean(3).transpose(1, 2)
-    return maps.mean((2, 3)).unflatten(0, (-1, frames))
 
 
 class FrozenBackbone:

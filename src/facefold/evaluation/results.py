@@ -1,0 +1,134 @@
+"""Running an experiment's folds, and gathering their answers into the tables of a record."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from facefold.evaluation.job import Answers, Job
+from facefold.evaluation.material import Material
+from facefold.evaluation.metrics import NO_ANSWER
+from facefold.evaluation.protocols import Fold
+from facefold.evaluation.record import PROBABILITY, folds_table
+from facefold.evaluation.runner import OnEpoch, run_jobs, threads_for
+from facefold.labels import ordered
+from facefold.progress import SILENT, Progress
+from facefold.settings.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Results:
+    tables: dict[str, pd.DataFrame]
+    fits: list[dict[str, Any]]
+    saliency: dict[str, np.ndarray]  # By label, each scaled to a peak of 1.
+    jobs: list[Job]
+
+    def discard_work(self) -> None:
+        """Call once the record is written: nothing is left to resume."""
+        for job in self.jobs:
+            shutil.rmtree(job.folder, ignore_errors=True)
+
+
+def run_folds(
+    material: Material,
+    recipe: Recipe,
+    folds: Sequence[Fold],
+    seeds: Sequence[int],
+    work: Path,
+    *,
+    threads: int | None = None,
+    workers: int | None = None,
+    task: str = "Fitting",
+    progress: Progress = SILENT,
+    on_epoch: OnEpoch = lambda seed, fold, epoch: None,
+) -> Results:
+    plan = [(seed, fold) for seed in seeds for fold in folds]
+    threads = threads or threads_for(len(plan))
+    keep = len(folds) == 1 and not recipe.model.is_svm
+    jobs = [
+        material.job(recipe, fold, seed, threads, work, embed=number == 0, keep_weights=keep)
+        for number, (seed, fold) in enumerate(plan)
+    ]
+    answers = run_jobs(jobs, workers, task, progress, on_epoch)
+
+    parts: dict[str, list[pd.DataFrame]] = {"predictions": [], "stress": []}
+    trials, curves, fits = [], [], []
+    for (seed, fold), job, answer in zip(plan, jobs, answers, strict=True):
+        where = {"seed": seed, "fold": fold.name}
+        parts["predictions"].append(_predictions(material, fold, job, answer))
+        parts["stress"] += _stress(material, fold, job, answer)
+        info = dict(answer.info)
+        curves += [{**where, **epoch} for epoch in info.pop("curve")]
+        for trial in info.pop("trials"):
+            settings = trial.pop("settings")
+            trials.append({**where, **trial, **{key: _cell(v) for key, v in settings.items()}})
+        fits.append({**where, **info})
+    tables = {
+        "samples": material.manifest,
+        "folds": folds_table(folds),
+        "predictions": pd.concat(parts["predictions"], ignore_index=True),
+        "stress": pd.concat(parts["stress"] or [pd.DataFrame()], ignore_index=True),
+        "neighbours": _neighbours(material, folds[0], answers[0]),
+        "trials": pd.DataFrame(trials),
+        "curves": pd.DataFrame(curves),
+    }
+    return Results(tables, fits, _saliency(jobs, answers), jobs)
+
+
+def _cell(value: Any) -> Any:
+    return value if isinstance(value, int | float) else str(value)
+
+
+def _predictions(material: Material, fold: Fold, job: Job, answer: Answers) -> pd.DataFrame:
+    probabilities = pd.DataFrame(answer.arrays["probabilities"], columns=job.classes)
+    predicted = np.array(job.classes, object)[answer.arrays["probabilities"].argmax(1)]
+    labels = ordered(material.manifest["label"].unique())
+    answered = probabilities.reindex(columns=labels, fill_value=0.0).add_prefix(PROBABILITY)
+    answered.insert(0, "predicted", pd.array(predicted, "str"))
+    answered.insert(1, "temperature", answer.info["temperature"])
+    answered.index = np.flatnonzero(material.usable[fold.test])
+    tested = material.manifest[["id", "label"]].iloc[fold.test].reset_index(drop=True)
+    table = tested.join(answered).fillna({"predicted": NO_ANSWER})
+    table.insert(0, "fold", fold.name)
+    table.insert(0, "seed", job.seed)
+    return table
+
+
+def _stress(material: Material, fold: Fold, job: Job, answer: Answers) -> list[pd.DataFrame]:
+    ids = material.manifest["id"].iloc[material.probed(fold)].to_numpy()
+    return [
+        pd.DataFrame(
+            {
+                "seed": job.seed,
+                "fold": fold.name,
+                "id": ids,
+                "condition": condition,
+                "predicted": np.array(job.classes)[answer.arrays[f"stress.{condition}"]],
+            }
+        )
+        for condition in (material.test.stress if len(ids) else ())
+    ]
+
+
+def _neighbours(material: Material, fold: Fold, answer: Answers) -> pd.DataFrame:
+    """Each sample's most similar one that shows another expression."""
+    rows = material.identity_rows(fold)
+    labels = pd.factorize(material.manifest["label"].iloc[rows])[0]
+    if not labels.any():
+        return pd.DataFrame()
+    vectors = answer.arrays["embeddings"] - answer.arrays["embeddings"].mean(0)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
+    similarity = np.where(labels[:, None] == labels, -np.inf, vectors @ vectors.T)
+    return pd.DataFrame({"row": rows, "neighbour": rows[similarity.argmax(1)]})
+
+
+def _saliency(jobs: Sequence[Job], answers: Sequence[Answers]) -> dict[str, np.ndarray]:
+    totals: dict[str, Any] = {}
+    for job, answer in zip(jobs, answers, strict=True):
+        for label, heat in zip(job.classes, answer.arrays.get("saliency", ()), strict=False):
+            totals[label] = totals.get(label, 0) + heat
+    return {label: heat / heat.max() for label, heat in totals.items() if heat.max() > 0}

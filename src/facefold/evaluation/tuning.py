@@ -1,0 +1,111 @@
+"""Search, fit and calibrate one fold's model. No function here is given a test sample."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facefold.errors import UserError
+from facefold.files import read_json, value_digest, write_json
+from facefold.models.calibration import fit_temperature
+from facefold.models.samples import Classifier, Samples
+from facefold.search.study import Objective, best_trial, run_search
+from facefold.settings.recipe import Recipe
+
+Split = tuple[Samples, Samples]  # To fit on, and to judge on.
+
+
+@dataclass
+class Fit:
+    model: Classifier
+    temperature: float
+    chosen: dict[str, Any]
+    trials: list[dict[str, Any]]
+    curve: list[dict[str, float]] = field(default_factory=list)
+    device: str = "cpu"
+
+
+def tune_svm(recipe: Recipe, train: Samples, splits: list[Split], seed: int) -> Fit:
+    from facefold.models.svm import fit_svm
+
+    held_out: dict[str, list[np.ndarray]] = {}
+
+    def scores(settings: dict[str, Any]) -> list[np.ndarray]:
+        if (key := value_digest(settings)) not in held_out:
+            changed = recipe.changed(settings)
+            held_out[key] = [
+                fit_svm(changed, part, seed).scores(rest.features, rest.rows)
+                for part, rest in splits
+            ]
+        return held_out[key]
+
+    def objective(settings: dict[str, Any], hopeless: Callable[[float], bool]) -> float:
+        judged = zip(scores(settings), splits, strict=True)
+        return float(np.mean([(own.argmax(1) == rest.targets).mean() for own, (_, rest) in judged]))
+
+    chosen, trials = _search(recipe, objective, seed)
+    targets = np.concatenate([rest.targets for _, rest in splits])
+    temperature = fit_temperature(np.concatenate(scores(chosen)), targets)
+    return Fit(fit_svm(recipe.changed(chosen), train, seed), temperature, chosen, trials)
+
+
+def tune_network(
+    recipe: Recipe,
+    split: Split,
+    seed: int,
+    *,
+    on_epoch: Callable[[dict[str, float]], None],
+    checkpoint: Path,
+    memory: Path,
+) -> Fit:
+    """`memory` is a folder, particular to this data, code and seed, that remembers trials.
+
+    So a search resumes where it stopped, and samplers that share a trial train it once.
+    """
+    from facefold.features.hardware import describe
+    from facefold.models.module import DivergedError
+    from facefold.models.training import fit_network
+
+    train, validation = split
+
+    def objective(settings: dict[str, Any], hopeless: Callable[[float], bool]) -> float | None:
+        proxy = recipe.changed({**recipe.search.proxy, **settings})
+        path = memory / f"{value_digest(proxy.model_dump(exclude={'search'}))}.json"
+        last = proxy.training.epochs
+        heard: list[float | None] = []
+
+        def hear(score: float | None) -> bool:
+            """Whether the trial is over."""
+            heard.append(score)
+            return score is None or len(heard) == last or hopeless(score)
+
+        def on_proxy_epoch(epoch: dict[str, float]) -> bool:
+            return epoch["epoch"] > len(heard) and hear(epoch["validation_accuracy"])
+
+        if not any(map(hear, read_json(path) if path.exists() else [])):
+            try:
+                fit_network(proxy, train, validation, seed, on_proxy_epoch)
+            except DivergedError:
+                hear(None)
+            write_json(path, heard)
+        scores = [score for score in heard if score is not None]
+        return max(scores) if len(scores) == len(heard) else None
+
+    chosen, trials = _search(recipe, objective, seed)
+    model, curve = fit_network(recipe.changed(chosen), *split, seed, on_epoch, checkpoint)
+    scores = model.scores(validation.features, validation.rows)
+    temperature = fit_temperature(scores, validation.targets)
+    return Fit(model, temperature, chosen, trials, curve, describe(model.device))
+
+
+def _search(
+    recipe: Recipe, objective: Objective, seed: int
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    if recipe.search.sampler == "none":
+        return {}, []
+    trials = run_search(recipe.search, objective, seed)
+    if (best := best_trial(trials)) is None:
+        raise UserError("Every trial diverged; lower the learning rates in search.space.")
+    return best["settings"], trials

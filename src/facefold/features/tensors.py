@@ -1,0 +1,18 @@
+"""The tensor shapes on either side of an encoder, frozen or trainable."""
+
+from torch import Tensor, nn
+
+
+def to_pictures(clips: Tensor, size: int) -> Tensor:
+    """uint8 clips (B, T, S, S, C) as float pictures (B * T, C, size, size) in [0, 1]."""
+    pictures = clips.flatten(0, 1).permute(0, 3, 1, 2).float() / 255
+    if pictures.shape[-1] != size:
+        pictures = nn.functional.interpolate(pictures, (size, size), mode="bilinear")
+    return pictures
+
+
+def to_sequence(maps: Tensor, frames: int) -> Tensor:
+    """Maps (B * T, D, h, w) as (B, steps, D): a clip's frames, or the rows of a still's map."""
+    if frames == 1:
+        return maps.mean(3).transpose(1, 2)
+    return maps.mean((2, 3)).unflatten(0, (-1, frames))

@@ -1,0 +1,87 @@
+"""Feeding a network: whole batches gathered from one tensor, with no work for each sample."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from facefold.features.tensors import to_pictures
+from facefold.models.samples import Features, Samples, oversample
+from facefold.settings.recipe import Training
+
+_HOST_BYTES = 2**30
+
+
+class Feed:
+    """Rows of a feature tensor on a device: resident if they fit, else read one batch ahead."""
+
+    def __init__(self, features: Features, rows: np.ndarray, device: torch.device) -> None:
+        self.features, self.rows, self.device = features, rows, device
+        room = torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else _HOST_BYTES
+        fits = len(rows) * features.values[0].nbytes <= room
+        self.resident = self._read(np.arange(len(rows))) if fits else None
+
+    def __call__(self, batches: Sequence[np.ndarray]) -> Iterator[Tensor]:
+        """The values for each batch of places in `rows`."""
+        if self.resident is not None:
+            yield from (self.resident[torch.from_numpy(places)] for places in batches)
+            return
+        with ThreadPoolExecutor(1) as reader:
+            ahead = reader.submit(self._read, batches[0])
+            for places in batches[1:]:
+                ready, ahead = ahead, reader.submit(self._read, places)
+                yield ready.result()
+            yield ahead.result()
+
+    def _read(self, places: np.ndarray) -> Tensor:
+        return torch.from_numpy(self.features.values[self.rows[places]]).to(self.device)
+
+
+class Epochs:
+    """Shuffled batches of values and target distributions. An epoch's order depends only on the
+    seed and its number, so a resumed training sees what an unbroken one would."""
+
+    def __init__(self, train: Samples, training: Training, seed: int, device: torch.device) -> None:
+        self.train, self.training, self.seed = train, training, seed
+        self.feed = Feed(train.features, train.rows, device)
+        shares = np.eye(train.classes)[train.targets] if train.votes is None else train.votes
+        self.shares = torch.tensor(shares, dtype=torch.float32, device=device)
+        self.number = 0
+        available = len(self._order(np.random.default_rng(seed)))
+        self.batch = min(training.batch, available)
+        self.steps = training.steps or available // self.batch
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        rng = np.random.default_rng([self.seed, self.number])
+        torch.manual_seed(int(rng.integers(2**62)))  # For augmentation and dropout.
+        order = self._order(rng)
+        while len(order) < self.steps * self.batch:
+            order = np.concatenate([order, self._order(rng)])
+        batches = list(order[: self.steps * self.batch].reshape(self.steps, self.batch))
+        for places, values in zip(batches, self.feed(batches), strict=True):
+            yield self._some_frames(values), self.shares[torch.from_numpy(places)]
+
+    def _order(self, rng: np.random.Generator) -> np.ndarray:
+        if self.training.balance == "oversample":
+            return rng.permutation(oversample(self.train.targets, rng))
+        return rng.permutation(len(self.train))
+
+    def _some_frames(self, clips: Tensor) -> Tensor:
+        """One random frame from each of `training.frames` equal stretches of each clip."""
+        count, available = self.training.frames, clips.shape[1]
+        if clips.ndim != 5 or count is None or count >= available:
+            return clips
+        offsets = torch.randint(available, (len(clips), count)) + torch.arange(count) * available
+        return clips[torch.arange(len(clips))[:, None], offsets // count]
+
+
+def to_inputs(values: Tensor, size: int) -> Tensor:
+    """Stored values as a network takes them: clips (B, T, C, size, size) in [0, 1], or floats."""
+    if values.ndim != 5:
+        return values.float()
+    return to_pictures(values, size).unflatten(0, values.shape[:2])

@@ -1,0 +1,72 @@
+"""A trained network, as a classifier."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from facefold.features.hardware import autocast
+from facefold.models.batches import Feed, to_inputs
+from facefold.models.network import Network
+from facefold.models.samples import Features, Samples
+from facefold.settings.recipe import Recipe
+
+
+class FittedNetwork:
+    def __init__(self, network: nn.Module, recipe: Recipe, device: torch.device) -> None:
+        self.network, self.recipe, self.device = network, recipe, device
+
+    def scores(self, features: Features, rows: np.ndarray, views: bool = True) -> np.ndarray:
+        """Logits, averaged with those of the mirror image where the recipe asks for that view."""
+        network = self.network
+        if views and self.recipe.training.mirror_view and not self.recipe.model.frozen:
+            return self._map(lambda x: (network(x) + network(x.flip(-1))) / 2, features, rows)
+        return self._map(network, features, rows)
+
+    def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        return self._map(self.network.embed, features, rows)  # type: ignore[arg-type]
+
+    def saliency(self, samples: Samples) -> np.ndarray | None:
+        """Grad-CAM on the encoder's last maps, averaged over each class's samples and frames."""
+        network = self.network.eval()
+        if not isinstance(network, Network):
+            return None
+        heats = []
+        for _, values in samples.features.chunks(samples.rows, 2**18):
+            clips = to_inputs(torch.from_numpy(values).to(self.device), self.recipe.input.size)
+            with torch.no_grad():
+                maps = network.encode(clips)
+            if maps.ndim != 4 or maps.shape[-1] == 1:
+                return None
+            targets = samples.targets[len(heats) : len(heats) + len(clips)]
+            # cuDNN differentiates an LSTM only in training mode.
+            with torch.backends.cudnn.flags(enabled=False):
+                logits = network.head(network.sequences(maps.requires_grad_(), clips.shape[1]))
+                evidence = logits[np.arange(len(clips)), targets].sum()
+                (gradient,) = torch.autograd.grad(evidence, maps)
+            heat = (gradient.mean((2, 3), keepdim=True) * maps.detach()).sum(1).relu()
+            heats += list(heat.unflatten(0, clips.shape[:2]).mean(1).cpu().numpy())
+        totals = np.zeros((samples.classes, *heats[0].shape))
+        np.add.at(totals, samples.targets, heats)
+        return totals
+
+    def save(self, path: Path) -> None:
+        state = self.network.state_dict()
+        save_file({key: value.contiguous().cpu() for key, value in state.items()}, path)
+
+    @torch.inference_mode()
+    def _map(
+        self, function: Callable[[Tensor], Tensor], features: Features, rows: np.ndarray
+    ) -> np.ndarray:
+        self.network.eval()
+        size, shape = self.recipe.input.size, features.values.shape
+        values = shape[1] * size**2 if len(shape) == 5 else features.values[0].size // 8
+        batch = max(1, (2**18 if self.device.type == "cpu" else 2**23) // values)
+        batches = np.split(np.arange(len(rows)), range(batch, len(rows), batch))
+        with autocast(self.device):
+            feed = Feed(features, rows, self.device)
+            outputs = [function(to_inputs(part, size)) for part in feed(batches)]
+        return torch.cat(outputs).float().cpu().numpy()

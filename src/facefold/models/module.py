@@ -1,0 +1,141 @@
+"""The one Lightning module that trains every network."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from scipy.special import log_softmax
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from facefold.errors import UserError
+from facefold.models.augment import augment
+from facefold.models.batches import Epochs, to_inputs
+from facefold.models.fitted import FittedNetwork
+from facefold.models.muon import Muon
+from facefold.models.samples import Samples
+from facefold.settings.recipe import Recipe
+
+Epoch = dict[str, float]
+
+
+class DivergedError(UserError):
+    """The loss is no longer a number."""
+
+
+class ExpressionModule(pl.LightningModule):
+    """Trains a network and keeps the weights of the epoch that validates best.
+
+    `on_epoch` is given each epoch's figures, and stops the training by returning True.
+    """
+
+    def __init__(
+        self,
+        network: nn.Module,
+        recipe: Recipe,
+        epochs: Epochs,
+        validation: Samples,
+        on_epoch: Callable[[Epoch], bool | None],
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False  # Muon and Adam step together.
+        self.network, self.recipe, self.epochs = network, recipe, epochs
+        self.validation, self.on_epoch = validation, on_epoch
+        weights = None
+        if recipe.training.balance == "weights":
+            weights = torch.tensor(epochs.train.class_weights(), dtype=torch.float32)
+        self.register_buffer("class_weights", weights, persistent=False)
+        self.curve: list[Epoch] = []
+        self.best_weights: dict[str, Tensor] = {}
+        self.losses: list[Tensor] = []
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        training = self.recipe.training
+        rate, decay = training.learning_rate, training.weight_decay
+        weights = [p for p in self.network.parameters() if p.requires_grad]
+        filters = [p for p in weights if training.optimiser == "muon" and _is_hidden_filter(p)]
+        others = [p for p in weights if all(p is not taken for taken in filters)]
+        groups = [
+            {"params": [p for p in others if p.ndim > 1], "weight_decay": decay},
+            {"params": [p for p in others if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        adam = torch.optim.AdamW(groups, rate, fused=True)
+        return [adam, Muon(filters, rate, decay)] if filters else [adam]
+
+    def training_step(self, batch: tuple[Tensor, Tensor], step: int) -> None:
+        values, shares = batch
+        training = self.recipe.training
+        inputs = to_inputs(values, self.recipe.input.size)
+        if inputs.ndim == 5:
+            with torch.autocast(self.device.type, enabled=False):
+                inputs = augment(inputs, training.augment)
+        loss = self._loss(self.network(inputs), shares)
+        if training.auxiliary and not self.recipe.model.frozen:
+            logits = self.network.get_submodule("encoder").auxiliary_logits
+            assert isinstance(logits, Tensor)
+            by_clip = logits.unflatten(0, inputs.shape[:2]).mean(1)
+            loss = loss + training.auxiliary * self._loss(by_clip, shares)
+        self.manual_backward(loss)
+        rate = self._rate(self.current_epoch * len(self.epochs) + step)
+        optimisers: Any = self.optimizers()
+        for optimiser in optimisers if isinstance(optimisers, list) else [optimisers]:
+            for group in optimiser.param_groups:
+                group["lr"] = rate
+            optimiser.step()
+            optimiser.zero_grad()
+        self.losses.append(loss.detach())
+
+    def on_train_epoch_end(self) -> None:
+        fitted = FittedNetwork(self.network, self.recipe, self.device)
+        scores = fitted.scores(self.validation.features, self.validation.rows, views=False)
+        self.network.train()
+        loss, self.losses = torch.stack(self.losses).mean().item(), []
+        if not (np.isfinite(loss) and np.isfinite(scores).all()):
+            raise DivergedError(
+                f"Training diverged in epoch {self.current_epoch + 1}; lower "
+                f"training.learning_rate from {self.recipe.training.learning_rate:g}."
+            )
+        targets = self.validation.targets
+        epoch = {
+            "epoch": self.current_epoch + 1,
+            "train_loss": loss,
+            "validation_loss": -float(log_softmax(scores, 1)[range(len(scores)), targets].mean()),
+            "validation_accuracy": float((scores.argmax(1) == targets).mean()),
+        }
+        self.curve.append(epoch)
+        if best_epoch(self.curve) is epoch:
+            self.best_weights = copy.deepcopy(self.network.state_dict())
+        self.epochs.number = len(self.curve)
+        self.trainer.should_stop = bool(self.on_epoch(epoch))
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(curve=self.curve, best_weights=self.best_weights)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.curve, self.best_weights = checkpoint["curve"], checkpoint["best_weights"]
+        self.epochs.number = len(self.curve)
+
+    def _loss(self, logits: Tensor, shares: Tensor) -> Tensor:
+        weights: Any = self.class_weights
+        smoothing = self.recipe.training.label_smoothing
+        return cross_entropy(logits.float(), shares, weights, label_smoothing=smoothing)
+
+    def _rate(self, step: int) -> float:
+        """Constant, or one cycle: up over the first tenth of the steps, then straight down."""
+        training = self.recipe.training
+        if training.schedule == "constant":
+            return training.learning_rate
+        done = (step + 0.5) / (training.epochs * len(self.epochs))
+        return training.learning_rate * min(done / 0.1, (1 - done) / 0.9)
+
+
+def best_epoch(curve: list[Epoch]) -> Epoch:
+    return max(curve, key=lambda epoch: (epoch["validation_accuracy"], -epoch["validation_loss"]))
+
+
+def _is_hidden_filter(weight: Tensor) -> bool:
+    """Filters on raw pixels and depthwise ones are too thin to gain from orthogonalising."""
+    return weight.ndim == 4 and weight.shape[1] > 3

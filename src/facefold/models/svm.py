@@ -1,0 +1,129 @@
+"""Linear SVMs: in the dual from a shared Gram matrix, or in the primal for large sets."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from sklearn import config_context
+from sklearn.svm import SVC
+
+from facefold.features import hog, lbp
+from facefold.models.primal import fit_squared_hinge
+from facefold.models.samples import Features, Samples, oversample
+from facefold.settings.recipe import Recipe
+
+DUAL_LIMIT = 5000  # Samples. Beyond it the Gram matrix and libsvm's passes over it cost too much.
+
+
+def uses_gram(features: Features) -> bool:
+    return len(features) <= DUAL_LIMIT
+
+
+def fit_svm(recipe: Recipe, train: Samples, seed: int) -> "LinearSVM":
+    if recipe.training.balance == "oversample":
+        train = train.take(oversample(train.targets, np.random.default_rng(seed)))
+    weighted = recipe.training.balance == "weights"
+    descriptor = recipe.input.descriptor
+    if not uses_gram(train.features):
+        costs = train.class_weights()[train.targets] if weighted else np.ones(len(train))
+        weights, bias = fit_squared_hinge(train, recipe.model.C * costs)
+        return PrimalSVM(descriptor, weights, bias)
+    machine = SVC(
+        C=recipe.model.C,
+        kernel="precomputed",
+        class_weight="balanced" if weighted else None,
+        random_state=seed,
+    )
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        machine.fit(train.features.gram[np.ix_(train.rows, train.rows)], train.targets)
+    return DualSVM(descriptor, machine, train)
+
+
+class LinearSVM:
+    descriptor: str | None
+
+    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def class_directions(self) -> np.ndarray:
+        """(D, classes): the weights that speak for each class."""
+        raise NotImplementedError
+
+    def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        return features.values[rows]
+
+    def saliency(self, samples: Samples) -> np.ndarray:
+        """The length of each class's weights in each block of the descriptor."""
+        width = lbp.BINS if self.descriptor == "lbp" else hog.BLOCK**2 * hog.ORIENTATIONS
+        directions = self.class_directions().T
+        side = round((directions.shape[1] / width) ** 0.5)
+        return np.linalg.norm(directions.reshape(-1, side, side, width), axis=-1)
+
+
+@dataclass
+class PrimalSVM(LinearSVM):
+    """One machine a class, against the rest."""
+
+    descriptor: str | None
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        return _project(features, rows, self.weights) + self.bias
+
+    def class_directions(self) -> np.ndarray:
+        return self.weights
+
+
+class DualSVM(LinearSVM):
+    """One machine for each pair of classes; the class that wins most duels is predicted."""
+
+    def __init__(self, descriptor: str | None, machine: SVC, train: Samples) -> None:
+        self.descriptor = descriptor
+        self.features = train.features
+        self.classes = train.classes
+        self.support = train.rows[machine.support_]
+        self.pairs = np.array(list(combinations(machine.classes_, 2)))
+
+        # libsvm keeps, for each support vector, one coefficient for each rival of its class.
+        owners = np.repeat(np.arange(len(machine.classes_)), machine.n_support_)
+        self.coefficients = np.zeros((len(self.support), len(self.pairs)))
+        for duel, (first, second) in enumerate(combinations(range(len(machine.classes_)), 2)):
+            for owner, rival in ((first, second - 1), (second, first)):
+                own = owners == owner
+                self.coefficients[own, duel] = machine.dual_coef_[rival, own]
+        self.bias = machine.intercept_
+        if len(self.pairs) == 1:  # scikit-learn flips the sign for two classes.
+            self.coefficients, self.bias = -self.coefficients, -self.bias
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """(D, pairs)"""
+        chunks = self.features.chunks(self.support)
+        return np.sum([values.T @ self.coefficients[place] for place, values in chunks], axis=0)
+
+    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        """Each class's margin in its hardest duel, which calibrates better than vote counts."""
+        if features is self.features:
+            margins = features.gram[np.ix_(rows, self.support)] @ self.coefficients + self.bias
+        else:
+            margins = _project(features, rows, self.weights) + self.bias
+        duels = np.full((len(rows), self.classes, self.classes), np.inf)
+        first, second = self.pairs.T
+        duels[:, first, second], duels[:, second, first] = margins, -margins
+        scores = duels.min(2)
+        scores[np.isinf(scores)] = -1e3  # A class that training lacked.
+        # Where every class loses some duel, the vote still decides, as in libsvm.
+        winners = np.where(margins > 0, first, second)
+        votes = (winners[..., None] == np.arange(self.classes)).sum(1)
+        scores[np.arange(len(rows)), votes.argmax(1)] = scores.max(1) + 1e-4
+        return scores
+
+    def class_directions(self) -> np.ndarray:
+        sides = np.eye(self.classes)
+        return self.weights @ (sides[self.pairs[:, 0]] - sides[self.pairs[:, 1]])
+
+
+def _project(features: Features, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.concatenate([values @ weights for _, values in features.chunks(rows)])

@@ -1,0 +1,79 @@
+"""Running Lightning on one fold."""
+
+import logging
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from pytorch_lightning.plugins.environments import LightningEnvironment
+
+from facefold.features.hardware import best_device, gains_from_bfloat16
+from facefold.files import atomic
+from facefold.models.batches import Epochs
+from facefold.models.fitted import FittedNetwork
+from facefold.models.module import Epoch, ExpressionModule
+from facefold.models.network import build_network
+from facefold.models.samples import Samples
+from facefold.settings.recipe import Recipe
+
+CHECKPOINT_SECONDS = 10.0  # The most work, beyond one epoch, that an interruption can cost.
+
+
+def fit_network(
+    recipe: Recipe,
+    train: Samples,
+    validation: Samples,
+    seed: int,
+    on_epoch: Callable[[Epoch], bool | None] = lambda epoch: None,
+    checkpoint: Path | None = None,
+) -> tuple[FittedNetwork, list[Epoch]]:
+    """Train, going on from `checkpoint` if it exists. Returns the best epoch and the curve."""
+    if (limit := recipe.training.validation_limit) and limit < len(validation):
+        validation = validation.take(np.random.default_rng(0).permutation(len(validation))[:limit])
+    device = best_device()
+    torch.manual_seed(seed)
+    network = build_network(recipe, train.features.values.shape[1:], train.classes)
+    if not recipe.model.class_:  # A user's code may call `view`, which needs the usual layout.
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    epochs = Epochs(train, recipe.training, seed, device)
+    module = ExpressionModule(network, recipe, epochs, validation, on_epoch)
+
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    cudnn = torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True)
+    with warnings.catch_warnings(), cudnn:
+        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
+        trainer = pl.Trainer(
+            accelerator=device.type,
+            devices=1,
+            precision="bf16-mixed" if gains_from_bfloat16(device) else "32-true",
+            max_epochs=recipe.training.epochs,
+            callbacks=[_Checkpoint(checkpoint)] if checkpoint else [],
+            plugins=[LightningEnvironment()],  # One process, even inside a SLURM job.
+            logger=False,
+            enable_checkpointing=False,
+            enable_progress_bar=False,
+            enable_model_summary=False,
+        )
+        resume = checkpoint if checkpoint and checkpoint.exists() else None
+        trainer.fit(module, epochs, ckpt_path=resume, weights_only=True)
+    network.load_state_dict(module.best_weights)
+    return FittedNetwork(network.to(device), recipe, device), module.curve
+
+
+class _Checkpoint(pl.callbacks.Checkpoint):
+    """Lightning calls a `Checkpoint` after the module, so the saved state has the epoch's end."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.saved = path, time.monotonic()
+
+    def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
+        if time.monotonic() - self.saved >= CHECKPOINT_SECONDS:
+            with atomic(self.path) as draft:
+                trainer.save_checkpoint(draft)
+            self.saved = time.monotonic()
