@@ -4,10 +4,11 @@ The close look always sees the face level and at one size, whatever the picture.
 and eyes repeatable, rejects false candidates, and is all that following a known face costs.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
-import cv2
 import numpy as np
 
 from facefold.faces.crop import Face
@@ -15,6 +16,8 @@ from facefold.faces.region import Region
 
 BAND = 3  # One scan covers face sizes up to this many times its smallest.
 SAME_FACE = 0.4  # Regions whose centres are fewer widths apart than this hold one face.
+TILTED_BANDS = 2  # The third costs eight times as much as these together: it is scanned upright.
+MORE_LOOKS = 3
 
 
 class Detector(ABC):
@@ -23,6 +26,7 @@ class Detector(ABC):
     name: str
     window: int  # Pixels that a face needs in a scan.
     smallest: int  # Pixels of the smallest face that is worth a scan.
+    sure: float  # A score that needs no second sighting in video.
     tilts: tuple[float, ...] = ()  # Degrees at which to look again, where upright finds nothing.
 
     @abstractmethod
@@ -41,10 +45,20 @@ class Detector(ABC):
         """Much cheaper than `detect`, as it seeks small faces only where there is no large one."""
         return next((faces[0] for faces in self._sweep(pixels) if faces), None)
 
-    def confirm(self, pixels: np.ndarray, candidate: Region) -> Face | None:
-        """`examine` twice, so that the result does not depend on how rough the candidate was."""
-        face = self.examine(pixels, candidate)
-        return face and (self.examine(pixels, face.region()) or face)
+    def confirm(self, pixels: np.ndarray, candidates: Iterable[Region]) -> list[Face]:
+        """The candidates that are faces, largest first."""
+        faces: list[Face] = []
+        for region in candidates:
+            known = any(region.distance(face.region()) < SAME_FACE for face in faces)
+            if not known and (face := self.examine(pixels, region)):
+                # Further looks take out what is left of the candidate's error in size and roll.
+                for _ in range(MORE_LOOKS):
+                    region = face.region()
+                    face = self.examine(pixels, region) or face
+                    if abs(face.region().across / region.across - 1) < 0.03:
+                        break
+                faces.append(face)
+        return _distinct(faces)
 
     def near(self, pixels: np.ndarray, region: Region) -> Face | None:
         """`examine`, allowing that the head has tilted."""
@@ -56,32 +70,24 @@ class Detector(ABC):
         sizes = (min(height, width) / BAND**step for step in (1, 2, 3))
         return [max(size, self.smallest) for size in sizes if size * BAND > 1.2 * self.smallest]
 
-    def candidates(self, pixels: np.ndarray, smallest: float, tilt: float = 0) -> list[Region]:
-        """One scan, of a copy reduced so that a face of `smallest` pixels fills the window."""
+    def candidates(
+        self, pixels: np.ndarray, area: Region, smallest: float, tilt: float = 0
+    ) -> list[Region]:
+        """One scan of `area`, reduced so that a face of `smallest` pixels fills the window."""
         zoom = self.window / smallest
-        small = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-        rows, columns = small.shape[:2]
-        whole = Region.of_box(0, 0, columns, rows)
-        view = whole.adjusted(degrees=tilt)
-        turn = view.across / columns
-        return [
-            Region(
-                (view.centre + (hit.centre - whole.centre) * turn) / zoom, hit.across * turn / zoom
-            )
-            for hit in self.scan(view.cut(small, columns, rows) if tilt else small)
-        ]
+        rim = 0.6 * self.window  # A face that touches the edge needs some surroundings.
+        columns, rows = (math.ceil(area.width * zoom * side + rim) for side in (1, area.aspect))
+        view = Region(area.centre, columns / zoom, rows / columns).adjusted(degrees=tilt)
+        return [view.place(hit, columns) for hit in self.scan(view.cut(pixels, columns, rows))]
 
     def _sweep(self, pixels: np.ndarray) -> Iterator[list[Face]]:
         """The faces of each band of sizes, from large to small."""
-        for step, smallest in enumerate(self.bands(*pixels.shape[:2])):
-            # The last band costs eight times as much as the others together: upright only.
-            tilts = (0, *self.tilts) if step < 2 else (0,)
-            faces: list[Face] = []
-            for region in (r for tilt in tilts for r in self.candidates(pixels, smallest, tilt)):
-                known = any(region.distance(face.region()) < SAME_FACE for face in faces)
-                if not known and (face := self.confirm(pixels, region)):
-                    faces.append(face)
-            yield _distinct(faces)
+        height, width = pixels.shape[:2]
+        whole = Region.of_box(0, 0, width, height)
+        for step, smallest in enumerate(self.bands(height, width)):
+            tilts = (0, *self.tilts) if step < TILTED_BANDS else (0,)
+            scans = (self.candidates(pixels, whole, smallest, tilt) for tilt in tilts)
+            yield self.confirm(pixels, chain.from_iterable(scans))
 
 
 class WholePicture(Detector):

@@ -3,23 +3,24 @@
 import math
 import threading
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from facefold.errors import UserError
 from facefold.faces.crop import Face
-from facefold.faces.detector import Detector
+from facefold.faces.detector import SAME_FACE, Detector
 from facefold.faces.region import Region, to_grey
 
 FILE_NAME = "shape_predictor_68_face_landmarks.dat"
 
-# From dlib's box to the common crop, fitted on the London set.
-BOX_SHIFT, BOX_SCALE = -0.085j, 1.16
+BOX_SHIFT, BOX_SCALE = 0.02 - 0.08j, 1.26  # To the common crop, on the London set.
 
 
 class Dlib(Detector):
     name = "dlib"
     window, smallest = 72, 40
+    sure = 0.7
 
     def __init__(self, weights: Path) -> None:
         try:
@@ -38,21 +39,23 @@ class Dlib(Detector):
 
     def scan(self, pixels: np.ndarray) -> list[Region]:
         with self._lock:
-            boxes = self._hog(to_grey(pixels))
-        return [Region.of_box(box.left(), box.top(), box.width(), box.height()) for box in boxes]
+            return [_box(found) for found in self._hog(to_grey(pixels))]
 
     def examine(self, pixels: np.ndarray, region: Region) -> Face | None:
         view, size = region.adjusted(scale=1.8), 200
         patch = to_grey(view.cut(pixels, size))
         with self._lock:
-            boxes, margins, _ = self._hog.run(patch)
-        if not boxes:
-            return None
-        offsets = [complex(box.dcenter().x, box.dcenter().y) / size - (0.5 + 0.5j) for box in boxes]
-        best = int(np.argmin(np.abs(offsets)))
-        marks = np.array([complex(p.x, p.y) for p in self._landmarks(patch, boxes[best]).parts()])
-        marks = (marks + (0.5 + 0.5j)) / size - (0.5 + 0.5j)
-        left, right = (view.point(complex(eye.mean())) for eye in (marks[36:42], marks[42:48]))
-        box = view.adjusted(offsets[best], boxes[best].width() / size)
-        score = 1 / (1 + math.exp(-margins[best]))
-        return Face.at(box.adjusted(BOX_SHIFT, BOX_SCALE), (left, right), score)
+            rectangles, margins, _ = self._hog.run(patch)
+        for found, margin in zip(rectangles, margins, strict=True):
+            box = view.place(_box(found), size)
+            if box.distance(region) < SAME_FACE:
+                points = self._landmarks(patch, found).parts()
+                marks = [view.locate(complex(p.x + 0.5, p.y + 0.5), size) for p in points]
+                eyes = sum(marks[36:42]) / 6, sum(marks[42:48]) / 6
+                return Face.at(box, eyes, 1 / (1 + math.exp(-margin)))
+        return None
+
+
+def _box(found: Any) -> Region:
+    box = Region.of_box(found.left(), found.top(), found.width(), found.width())
+    return box.adjusted(BOX_SHIFT, BOX_SCALE)

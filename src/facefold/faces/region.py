@@ -34,27 +34,43 @@ class Region:
         turn = cmath.rect(scale, math.radians(degrees))
         return Region(self.point(shift), self.across * turn, self.aspect)
 
+    def towards(self, other: "Region", share: float) -> "Region":
+        centre = self.centre + share * (other.centre - self.centre)
+        return Region(centre, self.across * (other.across / self.across) ** share, self.aspect)
+
     def distance(self, other: "Region") -> float:
         """How far apart the centres are, in widths of the larger region."""
         return abs(self.centre - other.centre) / max(self.width, other.width)
 
-    def cut(self, pixels: np.ndarray, columns: int, rows: int | None = None) -> np.ndarray:
-        """The region as a level (rows, columns[, 3]) picture. Beyond an edge, the edge repeats."""
+    def cut(
+        self, pixels: np.ndarray, columns: int, rows: int | None = None, *, samples: int = 4
+    ) -> np.ndarray:
+        """The region as a level (rows, columns[, 3]) picture. Beyond an edge, the edge repeats.
+
+        A warp only interpolates, so a pixel is the mean of up to `samples` by `samples` points.
+        """
         rows = rows or columns
-        # A warp only interpolates. Sampling as finely as the source, then averaging, stops aliasing.
-        fine = math.ceil(self.width * max(1 / columns, self.aspect / rows))
-        right = self.across / (columns * fine)
-        down = 1j * self.across * self.aspect / (rows * fine)
-        corner = self.point(complex(-0.5, -0.5 * self.aspect))
-        first = corner + (right + down) / 2 - (0.5 + 0.5j)  # OpenCV counts from pixel centres.
-        warped = cv2.warpAffine(
+        fine_columns = columns * min(samples, math.ceil(self.width / columns - 1e-6) or 1)
+        fine_rows = rows * min(samples, math.ceil(self.width * self.aspect / rows - 1e-6) or 1)
+        right = self.across / fine_columns
+        down = 1j * self.across * self.aspect / fine_rows
+        first = self.locate(0, columns) + (right + down) / 2 - (0.5 + 0.5j)
+        warped = cv2.warpAffine(  # It counts from pixel centres, hence the halves above.
             pixels,
             np.array([[right.real, down.real, first.real], [right.imag, down.imag, first.imag]]),
-            (columns * fine, rows * fine),
+            (fine_columns, fine_rows),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
         return cv2.resize(warped, (columns, rows), interpolation=cv2.INTER_AREA)
+
+    def locate(self, point: complex, columns: int) -> complex:
+        """Where a point of the cut-out, `columns` wide, lies in the picture."""
+        return self.point(point / columns - complex(0.5, 0.5 * self.aspect))
+
+    def place(self, found: "Region", columns: int) -> "Region":
+        """Where a square of the cut-out, `columns` wide, lies in the picture."""
+        return Region(self.locate(found.centre, columns), found.across * self.across / columns)
 
 
 def to_grey(pixels: np.ndarray) -> np.ndarray:

@@ -7,16 +7,17 @@ import cv2
 import numpy as np
 
 from facefold.errors import UserError
-from facefold.faces.crop import Face
+from facefold.faces.crop import Eyes, Face, adjust_eyes
 from facefold.faces.detector import SAME_FACE, Detector
+from facefold.faces.eyes import SMALLEST_FACE, EyeFinder
 from facefold.faces.region import Region
 
 REPOSITORY = "opencv/face_detection_yunet"
 FILE_NAME = "face_detection_yunet_2023mar.onnx"
 
-# From YuNet's box, as a square of its height, to the common crop; fitted on the London set.
-BOX_SHIFT, BOX_SCALE = -0.01 - 0.005j, 0.95
-EYE_SHIFT = 0j
+# To the common crop, on the London set.
+BOX_SHIFT, BOX_SCALE = -0.01 - 0.003j, 0.88
+EYE_SHIFT, EYE_SCALE = 0.019 + 0.05j, 0.974
 
 CANDIDATE_SCORE, FACE_SCORE = 0.5, 0.75
 
@@ -50,8 +51,10 @@ class _Networks(threading.local):
 class YuNet(Detector):
     name = "yunet"
     window = smallest = 16
+    sure = 0.85
 
     def __init__(self, weights: Path) -> None:
+        self._eye_finder = EyeFinder()
         try:
             self._networks = _Networks(weights)
             self.scan(np.zeros((32, 32), np.uint8))
@@ -62,21 +65,19 @@ class YuNet(Detector):
         return [_box(row) for row in _run(self._networks.scan, pixels)]
 
     def examine(self, pixels: np.ndarray, region: Region) -> Face | None:
-        view, size = region.adjusted(scale=1.8), 96
+        view, size = region.adjusted(scale=1.6), 128
         rows = _run(self._networks.examine, view.cut(pixels, size))
-        faces = []
-        for row in rows:
-            found = _box(row)
-            box = view.adjusted(found.centre / size - (0.5 + 0.5j), found.width / size)
-            left, right = (
-                view.point(complex(*eye) / size - (0.5 + 0.5j)) + EYE_SHIFT * box.across
-                for eye in (row[4:6], row[6:8])
-            )
-            # In profile the eyes all but coincide, and the line between them means nothing.
-            plausible = ((right - left) / box.across).real > 0.2
-            if row[14] >= FACE_SCORE and box.distance(region) < SAME_FACE * 1.5:
-                faces.append(Face.at(box, (left, right) if plausible else None, row[14]))
-        return min(faces, key=lambda face: face.region().distance(region), default=None)
+        row = min(rows, key=lambda row: abs(_box(row).centre - size * (0.5 + 0.5j)), default=None)
+        if row is None or row[14] < FACE_SCORE:
+            return None
+        box = view.place(_box(row), size)
+        if box.distance(region) > 1.5 * SAME_FACE:
+            return None
+        marks = [view.locate(complex(*row[i : i + 2]), size) for i in range(4, 14, 2)]
+        rough = Face.at(box, _eyes(marks, box), row[14])
+        # YuNet's eyes are several per cent off; where the cascade sees them it is more exact.
+        exact = rough.eyes and self._eye_finder.find(pixels, rough.region())
+        return Face.at(box, exact, rough.score) if exact else rough
 
 
 def _run(network: cv2.FaceDetectorYN, pixels: np.ndarray) -> list[list[float]]:
@@ -90,3 +91,15 @@ def _run(network: cv2.FaceDetectorYN, pixels: np.ndarray) -> list[list[float]]:
 def _box(row: list[float]) -> Region:
     x, y, width, height = row[:4]  # The height, unlike the width, survives a turn of the head.
     return Region(complex(x + width / 2, y + height / 2), height).adjusted(BOX_SHIFT, BOX_SCALE)
+
+
+def _eyes(marks: list[complex], box: Region) -> Eyes | None:
+    """YuNet keeps its eyes nearly level on a tilted head, so the roll comes from the mouth."""
+    left, right, _, *mouth = marks
+    middle = (left + right) / 2
+    across = (sum(mouth) / 2 - middle) / 1j
+    profile = abs(right - left) < 0.2 * box.width
+    if profile or box.width < SMALLEST_FACE or not across:
+        return None
+    half = across / abs(across) * abs(right - left) / 2
+    return adjust_eyes((middle - half, middle + half), EYE_SHIFT, EYE_SCALE)

@@ -37,6 +37,15 @@ EXPRESSIONS: dict[str, tuple[int, ...]] = {
     "surprise": (1, 2, 5, 26),
     "neutral": (),
 }
+SIMILAR = {
+    "anger": "disgust",
+    "disgust": "anger",
+    "fear": "surprise",
+    "happiness": "neutral",
+    "sadness": "neutral",
+    "surprise": "fear",
+    "neutral": "sadness",
+}
 
 SKINS = np.array([(252, 221, 200), (238, 190, 152), (200, 144, 102), (142, 94, 66)])
 HAIRS = np.array([(36, 30, 34), (74, 48, 36), (122, 78, 44), (168, 84, 44), (206, 164, 96)])
@@ -108,12 +117,15 @@ def invent_person(number: int, rng: np.random.Generator) -> Person:
         mouth_width=rng.uniform(0.12, 0.155),
         lip_thickness=rng.uniform(0.018, 0.034),
         resting=rng.uniform(0, 0.12, len(Unit)),
-        manner={label: _manner(units, rng) for label, units in EXPRESSIONS.items()},
+        manner={label: _manner(label, rng) for label in EXPRESSIONS},
     )
 
 
-def _manner(units: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    """Some of an expression's units strongly, some faintly, and a habit that is not part of it."""
-    manner = np.isin(list(Unit), units) * rng.uniform(0.45, 1.15, len(Unit))
-    manner[rng.integers(len(Unit))] += 0.3
-    return manner
+def _manner(label: str, rng: np.random.Generator) -> np.ndarray:
+    """Some of an expression's units strongly, some faintly, blended with a similar expression.
+
+    So one person's fear can look like another's surprise, which is what makes new faces hard.
+    """
+    blend = rng.uniform(0, 0.5)
+    own, other = (np.isin(list(Unit), EXPRESSIONS[name]) for name in (label, SIMILAR[label]))
+    return ((1 - blend) * own + blend * other) * rng.uniform(0.5, 1.5, len(Unit))

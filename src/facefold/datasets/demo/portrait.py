@@ -17,22 +17,21 @@ SHADOW = np.array([0.62, 0.52, 0.5])  # Skin in shadow turns redder, not only da
 class Shot:
     """Pose and lighting."""
 
-    shift: complex
-    zoom: float
-    roll: float  # Radians.
-    turn: float  # How far the features slide sideways on the head.
-    exposure: float
-    side_light: float
+    shift: complex = 0
+    zoom: float = 1
+    roll: float = 0  # Radians.
+    turn: float = 0  # How far the features slide sideways on the head.
+    exposure: float = 0.98
+    side_light: float = 0
 
-    @classmethod
-    def random(cls, rng: np.random.Generator) -> "Shot":
-        return cls(
-            shift=complex(*rng.normal(0, 0.008, 2)),
-            zoom=rng.normal(1, 0.015),
-            roll=rng.normal(0, 0.03),
-            turn=rng.normal(0, 0.01),
-            exposure=rng.uniform(0.94, 1.03),
-            side_light=rng.uniform(-0.07, 0.07),
+    def varied(self, rng: np.random.Generator, amount: float) -> "Shot":
+        return Shot(
+            shift=self.shift + amount * complex(*rng.normal(0, 0.01, 2)),
+            zoom=self.zoom + amount * rng.normal(0, 0.015),
+            roll=self.roll + amount * rng.normal(0, 0.04),
+            turn=self.turn + amount * rng.normal(0, 0.01),
+            exposure=self.exposure + amount * rng.uniform(-0.04, 0.04),
+            side_light=self.side_light + amount * rng.uniform(-0.08, 0.08),
         )
 
 

@@ -54,10 +54,12 @@ def generate(
             person, subject = invent_person(number, rng), f"P{number + 1:02}"
             skin = "dark" if person.tone > 0.5 else "light"
             (folder / subject).mkdir(parents=True)
+            # As in a real session, takes of one expression share much of their pose and light.
+            poses = {label: Shot().varied(rng, 1) for label in EXPRESSIONS}
             for take, label in product(range(takes), EXPRESSIONS):
-                apex = person.manner[label] * rng.uniform(0.65, 1.1)
-                apex += rng.normal(0, 0.08, len(apex))
-                shot = Shot.random(rng)
+                apex = person.manner[label] * rng.uniform(0.8, 1.1)
+                apex += rng.normal(0, 0.04, len(apex))
+                shot = poses[label].varied(rng, 0.2)
                 activations = (person.resting + onset[:, None] * apex).clip(0, 1.2)
                 clip = [draw(person, now, shot, size, round(size * margin)) for now in activations]
                 path = f"{subject}/{label}-{take + 1}.{'mp4' if frames > 1 else 'png'}"
