@@ -13,6 +13,7 @@ Thermal = Literal["scaled", "printed"]
 
 BOLTZMANN = 1.38e-23
 COOLING = 0.95
+REDRAW_RATE = 0.25  # Scaled form: how often a choice is drawn afresh at a temperature of 1.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Gas:
     cognitive: float  # C2, the pull towards the molecule's own best
     speed_limit: float
     heat: float = 0.0  # Scaled form: sqrt(2 dk) at a temperature of 1.
+    collision_rate: float = 0.0  # Scaled form: the chance that a coordinate gets a kick.
     mass: float = 1.0  # Printed form: m.
 
     def move(
@@ -55,8 +57,10 @@ class Gas:
         if self.thermal == "printed":
             energy_lost = 1.5 * self.population * BOLTZMANN * temperature * (1 / COOLING - 1)
             return sqrt(2 * energy_lost / self.mass)
-        mass = 1 - rng.random(shape)
-        return self.heat * rng.standard_normal(shape) * np.sqrt(temperature / mass)
+        # Kicking only some coordinates frees a stuck swarm without blurring what it has found.
+        chance, lightness = rng.random((2, *shape))
+        kick = self.heat * rng.standard_normal(shape) * np.sqrt(temperature / (1 - lightness))
+        return kick * (chance < self.collision_rate)
 
     def choose(
         self,
@@ -69,7 +73,7 @@ class Gas:
     ) -> int:
         """The move among unordered choices: each term of `move` bids for its own target."""
         temperature = COOLING**generation
-        agitation = temperature / 2 if self.thermal == "scaled" else 0.0
+        agitation = temperature * REDRAW_RATE if self.thermal == "scaled" else 0.0
         escape, r1, r2, r3 = rng.random(4)
         if escape < agitation:
             return int(rng.integers(choices))
@@ -77,9 +81,19 @@ class Gas:
         return (best, own_best, current)[bids.index(max(bids))]
 
 
+# The leaders of `python benchmarks/samplers.py --tune 400`.
 GASES: dict[Thermal, Gas] = {
-    "scaled": Gas("scaled", 5, 0.5, 1.5, 1.0, 0.5, heat=0.02),
-    "printed": Gas("printed", 10, 0.85, 1.5, 1.0, 0.5),
+    "scaled": Gas(
+        "scaled",
+        6,
+        inertia=0.6,
+        social=2.5,
+        cognitive=1.0,
+        speed_limit=0.25,
+        heat=0.005,
+        collision_rate=0.1,
+    ),
+    "printed": Gas("printed", 8, inertia=0.4, social=2.5, cognitive=1.5, speed_limit=0.25),
 }
 
 
