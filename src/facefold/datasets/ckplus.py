@@ -10,6 +10,7 @@ from facefold.errors import UserError
 from facefold.labels import LABELS, canonical_label
 from facefold.media import MediaError, read_image
 
+CLIPS_NOTE = "Clips run from neutral to peak; --layout ckplus-stills reads peaks and neutrals."
 _EMOTIONS = ("neutral", "anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise")
 _FRAME = ending(r"(?P<id>(?P<sequence>(?P<subject>S\d{3})_\d{3})_\d{8})")
 _LABEL_FILE = ending(r"(?P<sequence>S\d{3}_\d{3})_\d{8}_emotion")
@@ -52,7 +53,7 @@ def _read_sequences(tree: Tree, frames: pd.DataFrame) -> Samples:
     )
     notes = listed("Left out as unlabelled sequences", rows["id"][rows["label"].isna()].tolist())
     notes += listed("Labels without frames", sorted(set(labels).difference(rows["id"])))
-    notes.append("Each sample is a clip from neutral to peak, so there is no neutral class.")
+    notes.append(CLIPS_NOTE)
     return Samples(rows.dropna(), files["source"].tolist(), notes)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 
@@ -90,6 +91,12 @@ def _read_part(path: Path, notes: list[str]) -> pd.DataFrame:
     for meaning, aliases in _ALIASES.items():
         if found := next((alias for alias in aliases if alias in rows), None):
             names[found] = meaning
+    for meaning in sorted({"subject", "split"}.difference(names.values())):
+        if near := get_close_matches(meaning, rows.columns, n=1, cutoff=0.8):
+            raise UserError(
+                f"{path} has a column '{near[0]}' but none named '{meaning}'; rename it to that, "
+                "or to something unlike it."
+            )
     for old, new in names.items():
         if old not in (new, "path"):
             notes.append(f"The column '{old}' of {path.name} was read as '{new}'.")

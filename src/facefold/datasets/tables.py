@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from facefold.media.frames import check_file
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".xls", ".ods")
 MAX_TABLE_BYTES = 1_000_000_000
 _HEADER_ROWS = 30  # How far down the header may stand.
+_LAST_LINE = "\uffff"  # Unicode keeps this code out of texts.
 
 Required = Sequence[str | tuple[str, ...]]
 Rows = Iterator[Sequence[str]]
@@ -42,6 +43,8 @@ def read_numbered(path: Path, required: Required) -> pd.DataFrame:
         body = {}
         for number, row in enumerate(rows, first + 1):
             cells = [cell.strip() for cell in row]
+            if cells and cells[-1].endswith(_LAST_LINE):
+                raise UserError(f"{path}, row {number} has a quote that is not closed; close it.")
             if any(cells[width:]):
                 raise UserError(
                     f"{path}, row {number} has more cells than the header; name every column, "
@@ -141,11 +144,9 @@ def _faults_named(path: Path) -> Iterator[None]:
 
 def _text_rows(path: Path, separator: str) -> Rows:
     with path.open(encoding="utf-8-sig", newline="") as file:
-        for row in csv.reader(file, delimiter=separator, skipinitialspace=True):
-            # An unclosed quote swallows the rows below it.
-            if row and row[-1].endswith(("\n", "\r")) and separator in row[-1]:
-                raise csv.Error(f"a quote is not closed at {row[-1].splitlines()[0]!r}")
-            yield row
+        # An unclosed quote swallows the rows below it, and so also this last line of ours.
+        rows = csv.reader(chain(file, [_LAST_LINE]), delimiter=separator, skipinitialspace=True)
+        yield from (row for row in rows if row != [_LAST_LINE])
 
 
 def _parquet_rows(path: Path) -> Rows:

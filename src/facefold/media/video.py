@@ -29,7 +29,7 @@ from facefold.media.frames import (
 
 # No playlists: FFmpeg would follow them to other files.
 _FORMATS = "mov,matroska,avi,flv,asf,mpeg,mpegts,mpegvideo,ogg,gif"
-# Formats that record their duration, and whose index leads a seek to the very keyframe.
+# Formats that record their duration, and have an index of keyframes.
 _INDEXED = {"mov", "matroska", "flv"}
 
 
@@ -61,18 +61,23 @@ class Video:
         self, container: InputContainer, stream: av.VideoStream, indices: Sequence[int]
     ) -> Iterator[tuple[int, av.VideoFrame]]:
         """Decode as little as reaches the wanted frames."""
-        counted = container.format.name == "avi"
+        counted = container.format.name == "avi"  # It stamps frames in decoding order.
         seekable = counted or _is_indexed(container)
         wanted = {self.stamps[index] for index in indices}
         frames, at = self._decode_from(0, container, stream, wanted, counted), -1
-        frame = None
+        frame, beyond = None, (len(self.stamps), None)
         for index in indices:
-            keyframe = self.keyframes[bisect_right(self.keyframes, index) - 1]
-            if seekable and keyframe > at + 1:
-                container.seek(self.stamps[keyframe], stream=stream)
-                frames = self._decode_from(keyframe, container, stream, wanted, counted)
+            position = bisect_right(self.keyframes, index) - 1
+            if seekable and self.keyframes[position] > at + 1:
+                # A seek may overshoot, as in FLV with B-frames; then try an earlier keyframe.
+                for earlier in self.keyframes[position::-1]:
+                    container.seek(self.stamps[earlier], stream=stream)
+                    frames = self._decode_from(earlier, container, stream, wanted, counted)
+                    at, frame = next(frames, beyond)
+                    if at <= index:
+                        break
             while at < index:
-                at, frame = next(frames, (len(self.stamps), None))
+                at, frame = next(frames, beyond)
             if frame is not None and at == index:
                 yield index, frame
 

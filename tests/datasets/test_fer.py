@@ -1,0 +1,149 @@
+import bz2
+import gzip
+import lzma
+
+import numpy as np
+import pytest
+
+from facefold.datasets import read_dataset
+from facefold.errors import UserError
+
+LABELS = ["anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral"]
+USAGE = ["Training"] * 5 + ["PublicTest", "PrivateTest"]
+PIXELS = np.random.default_rng(0).integers(0, 256, (7, 48, 48), np.uint8)
+PIXELS[3] = 0  # FER-2013 has flat pictures.
+VOTES = """\
+Usage,Image name,neutral,happiness,surprise,sadness,anger,disgust,fear,contempt,unknown,NF
+Training,fer0000000.png,4,0,0,1,3,2,0,0,0,0
+Training,,0,0,0,0,0,0,0,0,0,10
+Training,fer0000001.png,1,4,1,1,1,1,1,0,0,0
+Training,fer0000002.png,5,5,0,0,0,0,0,0,0,0
+Training,fer0000003.png,2,0,0,0,0,0,0,0,8,0
+PublicTest,fer0000004.png,0,0,0,0,0,0,0,9,0,0
+PrivateTest,fer0000005.png,0,0,7,0,0,0,3,0,0,0
+"""
+
+
+def table(header="emotion,pixels,Usage", row="{code},{pixels},{usage}", pixels=PIXELS):
+    rows = [
+        row.format(code=n % 7, pixels=" ".join(map(str, picture.flat)), usage=USAGE[n % 7])
+        for n, picture in enumerate(pixels)
+    ]
+    return "\n".join([header, *rows, ""])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"fer2013.csv": table()},
+        {"fer2013/fer2013.csv": table().rstrip(), "fer2013/README": "", "__MACOSX/._a.csv": ""},
+        {"icml_face_data.csv": table("emotion, Usage, pixels", "{code},{usage},{pixels}")},
+        {"a.csv": table("\ufeffEmotion;Pixels;Usage", '{code};"{pixels}";{usage}\r') + ";;\r\n"},
+        {"fer2013.csv.gz": gzip.compress(table().encode())},
+        {"fer2013.csv.bz2": bz2.compress(table().encode())},
+        {"fer2013.csv.xz": lzma.compress(table().encode(), preset=0)},
+        {
+            "a_train.csv": table("emotion,pixels", "0,{pixels}"),
+            "a_test.csv": table("pixels", "{pixels}"),
+            "fer2013.csv": table(),
+        },
+    ],
+)
+def test_every_form_of_the_table_reads_alike(lay, files):
+    dataset = read_dataset(lay(files))
+    assert (dataset.layout, dataset.cropped, dataset.clips) == ("fer2013", True, False)
+    assert list(dataset.manifest) == ["id", "source", "label", "split"]
+    assert dataset.manifest["label"].tolist() == LABELS
+    assert dataset.manifest["split"].tolist() == ["train"] * 5 + ["validation", "test"]
+    np.testing.assert_array_equal(dataset.pixels, PIXELS)
+    np.testing.assert_array_equal(dataset.frames(6, 2)[1].pixels, PIXELS[6])
+    assert len(dataset.files) == 1
+
+
+@pytest.mark.parametrize("limit", [2, 10, 100, 256])
+def test_numbers_of_any_width_survive_across_batches(lay, limit):
+    pixels = np.random.default_rng(limit).integers(0, limit, (40, 48, 48), np.uint8)
+    dataset = read_dataset(lay({"a.csv": table(pixels=pixels)}) / "a.csv")
+    np.testing.assert_array_equal(dataset.pixels, pixels)
+
+
+@pytest.mark.parametrize("value", ["256", "300", "999", "1000", "-1", "1.5", "x", "", "1 2"])
+def test_a_faulty_value_is_refused_with_its_row(lay, value):
+    root = lay({"fer2013.csv": table().replace("\n3,0 ", f"\n3,{value} ")})
+    with pytest.raises(UserError, match="row 5 is not 2,304 values from 0 to 255"):
+        read_dataset(root)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"fer2013.csv": table()[:-500]}, "truncated.*row 8"),
+        ({"fer2013.csv.gz": gzip.compress(table().encode())[:-500]}, "truncated"),
+        ({"fer2013.csv": "version https://git-lfs.github.com/spec/v1\n"}, "Git LFS pointer"),
+        ({"fer2013.csv": "emotion,pixels,Usage\n"}, "no sample"),
+        ({"test.csv": table("pixels", "{pixels}")}, "no labels"),
+        ({"fer2013.csv": table().replace("\n3,", "\n7,")}, "row 5 has the emotion '7'"),
+        ({"fer2013new.csv": VOTES}, "pictures in fer2013.csv"),
+    ],
+)
+def test_an_unusable_download_is_explained(lay, files, message):
+    with pytest.raises(UserError, match=message):
+        read_dataset(lay(files))
+
+
+def test_the_contests_training_table_has_no_split(lay):
+    root = lay({"train.csv": table("emotion,pixels", "{code},{pixels}")})
+    assert "split" not in read_dataset(root).manifest
+
+
+def test_jpeg_folders_take_the_split_from_the_name(lay):
+    names = ["test/neutral/PublicTest_5", "test/sad/PrivateTest_5", "train/angry/Training_9"]
+    dataset = read_dataset(lay(*(f"{name}.jpg" for name in names)))
+    assert (dataset.layout, dataset.cropped) == ("fer2013", True)
+    assert dataset.manifest["label"].tolist() == ["neutral", "sadness", "anger"]
+    assert dataset.manifest["split"].tolist() == ["validation", "test", "train"]
+
+
+def test_ferplus_joins_by_position_and_keeps_majorities(lay):
+    root = lay({"fer2013.csv": table(), "fer2013new.csv": VOTES})
+    original = read_dataset(root)
+    assert original.layout == "fer2013"
+    assert "--layout ferplus" in original.notes[0]
+    for dataset in (read_dataset(root, layout="ferplus"), read_dataset(root / "fer2013new.csv")):
+        assert dataset.manifest["label"].tolist() == ["happiness", "contempt", "surprise"]
+        assert dataset.manifest["id"].tolist() == original.manifest["id"][[2, 5, 6]].tolist()
+        assert dataset.manifest.filter(like="votes.").iloc[0].tolist() == [1, 4, 1, 1, 1, 1, 1, 0]
+        np.testing.assert_array_equal(dataset.pixels, PIXELS[[2, 5, 6]])
+        assert "2 without a majority, 2 voted unknown" in dataset.notes[0]
+        assert [file.name for file in dataset.files] == ["fer2013.csv", "fer2013new.csv"]
+
+
+def test_ferplus_refuses_votes_that_lost_a_row(lay):
+    votes = VOTES.replace("Training,,0,0,0,0,0,0,0,0,0,10\n", "")
+    with pytest.raises(UserError, match="row for row"):
+        read_dataset(lay({"fer2013.csv": table(), "fer2013new.csv": votes}), layout="ferplus")
+
+
+def test_ferplus_folders_have_no_header_and_a_quoted_box(lay):
+    root = lay(
+        "data/FER2013Train/fer0000000.png",
+        "data/FER2013Valid/fer0028638.png",
+        {
+            "data/FER2013Train/label.csv": 'fer0000000.png,"(0, 0, 48, 48)",0,0,0,9,1,0,0,0,0,0\n',
+            "data/FER2013Valid/label.csv": 'fer0028638.png,"(0, 0, 48, 48)",0,0,0,0,8,2,0,0,0,0\n',
+        },
+    )
+    manifest = read_dataset(root).manifest
+    assert manifest["label"].tolist() == ["sadness", "anger"]
+    assert manifest["split"].tolist() == ["train", "validation"]
+
+
+def test_the_real_votes_give_the_published_counts(real_data, lay):
+    votes = (real_data / "fer2013" / "fer2013new.csv").read_text().splitlines()[1:]
+    lists = {"Training": "Train", "PublicTest": "Valid", "PrivateTest": "Test"}
+    for usage, name in lists.items():
+        rows = [row.split(",", 2)[2] for row in votes if row.startswith(usage)]
+        text = "".join(f"fer{n:07d}.png,box,{row}\n" for n, row in enumerate(rows))
+        root = lay(f"FER2013{name}/fer0000000.png", {f"FER2013{name}/label.csv": text})
+    counts = read_dataset(root).manifest["split"].value_counts().to_dict()
+    assert counts == {"train": 25060, "validation": 3199, "test": 3153}

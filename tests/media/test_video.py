@@ -1,0 +1,177 @@
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+
+from facefold.media import MediaError, iter_frames, read_frames
+
+COUNT = 50
+X265 = {"x265-params": "log-level=none:keyint=12:min-keyint=1:pools=none:frame-threads=1"}
+KINDS = {
+    "h264.mp4": ("libx264", {"x264-params": "bframes=3:b-adapt=0:scenecut=0"}),
+    "open-gop.mp4": ("libx264", {"x264-params": "bframes=3:b-adapt=0:scenecut=0:open-gop=1"}),
+    "h264.mkv": ("libx264", {}),
+    "h264.flv": ("libx264", {}),
+    "h264.avi": ("libx264", {"x264-params": "bframes=3:b-adapt=0:scenecut=0"}),
+    "h264.mts": ("libx264", {}),
+    "hevc.MOV": ("libx265", X265),
+    "vp9.webm": ("libvpx-vp9", {"deadline": "realtime"}),
+    "xvid.avi": ("mpeg4", {"bf": "2"}),
+    "mpeg2.mpg": ("mpeg2video", {"bf": "2"}),
+    "wmv2.wmv": ("wmv2", {}),
+    "sorenson.flv": ("flv", {}),
+}
+
+
+def picture(number):
+    """The top half spells the number in six black or white bars; a red block marks a corner."""
+    pixels = np.zeros((32, 96, 3), np.uint8)
+    pixels[:16] = 255 * (number >> np.arange(6) & 1).repeat(16)[:, None]
+    pixels[16:, :16, 0] = 255
+    return pixels
+
+
+def numbers(frames):
+    return [int((frame.pixels[8, 8::16, 1] > 127) @ (1 << np.arange(6))) for frame in frames]
+
+
+def write(path, codec="libx264", options=None, *, stamps=range(COUNT), draw=picture, muxer=None):
+    with av.open(str(path), "w", options=muxer) as container:
+        stream = container.add_stream(codec, 25, {"g": "12", "threads": "1", **(options or {})})
+        stream.height, stream.width = draw(0).shape[:2]
+        for number, stamp in enumerate(stamps):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(draw(number)))
+            frame.pts, frame.time_base = stamp, Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def patch(path, marker, offset, data):
+    content = bytearray(path.read_bytes())
+    at = content.index(marker) + offset
+    content[at : at + len(data)] = data
+    path.write_bytes(content)
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def video(request, tmp_path_factory):
+    return write(tmp_path_factory.mktemp("video") / request.param, *KINDS[request.param])
+
+
+def test_every_frame_comes_in_order_with_its_time(video):
+    frames = list(iter_frames(video))
+    assert numbers(frames) == [frame.index for frame in frames] == list(range(COUNT))
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(COUNT) / 25)
+
+
+def test_frames_are_spread_evenly(video):
+    assert numbers(read_frames(video, 8)) == [0, 7, 14, 21, 28, 35, 42, 49]
+    assert numbers(read_frames(video, 1)) == [25]
+
+
+def test_seeking_reaches_the_very_frames_that_are_asked_for(video):
+    for first in range(COUNT - 2):
+        frames = read_frames(video, 2, first / 25, (first + 3) / 25)
+        assert numbers(frames) == [frame.index for frame in frames] == [first, first + 2]
+    assert numbers(iter_frames(video, 1, 1.2)) == [25, 26, 27, 28, 29]
+
+
+def test_a_short_clip_repeats_frames(tmp_path):
+    assert numbers(read_frames(write(tmp_path / "a.mp4", stamps=range(2)), 4)) == [0, 0, 1, 1]
+
+
+def test_a_variable_frame_rate_is_sampled_by_time(tmp_path):
+    stamps = [*range(20), 20, 40, 60, 80]
+    path = write(tmp_path / "a.mp4", stamps=stamps)
+    assert [frame.time for frame in iter_frames(path)] == pytest.approx(np.array(stamps) / 25)
+    assert numbers(read_frames(path, 5)) == [0, 20, 21, 22, 23]
+
+
+def test_frames_trimmed_by_an_edit_list_are_not_shown(tmp_path):
+    path = write(tmp_path / "a.mp4", stamps=range(-5, 20))
+    assert numbers(iter_frames(path)) == list(range(5, 25))
+    assert numbers(read_frames(path, 2)) == [5, 24]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "store"),
+    [
+        ((0, 1, -1, 0), np.rot90),
+        ((0, -1, 1, 0), lambda pixels: np.rot90(pixels, -1)),
+        ((-1, 0, 0, -1), lambda pixels: np.rot90(pixels, 2)),
+        ((-1, 0, 0, 1), np.fliplr),
+    ],
+)
+def test_phone_video_is_turned_upright(tmp_path, matrix, store):
+    path = write(tmp_path / "a.mp4", stamps=range(20), draw=lambda n: store(picture(n)))
+    a, b, c, d = (value << 16 for value in matrix)
+    patch(path, b"tkhd", 44, struct.pack(">5i", a, b, 0, c, d))
+    (frame,) = read_frames(path, 1, start=0.76)
+    assert np.abs(frame.pixels.astype(int) - picture(19)).mean() < 6
+
+
+@pytest.mark.parametrize("claimed", [0, 7, 100_000_000])
+def test_the_headers_frame_count_is_not_believed(tmp_path, claimed):
+    path = write(tmp_path / "a.avi", "mpeg4")
+    patch(path, b"avih", 24, struct.pack("<I", claimed))
+    patch(path, b"strh", 40, struct.pack("<I", claimed))
+    assert numbers(read_frames(path, 2)) == [0, 49]
+
+
+@pytest.mark.parametrize(
+    ("name", "muxer"),
+    [("a.mp4", {}), ("a.mp4", {"movflags": "faststart"}), ("a.mkv", {}), ("a.flv", {})],
+)
+def test_a_truncated_video_is_refused(tmp_path, name, muxer):
+    rng = np.random.default_rng(0)
+    path = write(
+        tmp_path / name, draw=lambda _: rng.integers(0, 256, (32, 32, 3), "u1"), muxer=muxer
+    )
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(MediaError, match=f"{name} is truncated"):
+        read_frames(path, 1)
+
+
+def test_a_recording_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(MediaError, match="too long"):
+        read_frames(write(tmp_path / "a.mkv", stamps=[0, 7 * 3600 * 25]), 1)
+
+
+def test_a_part_beyond_the_end_is_refused(tmp_path):
+    with pytest.raises(MediaError, match=r"no frame from 5 s to 6 s \(its last is at 1.96 s\)"):
+        read_frames(write(tmp_path / "a.mp4"), 1, 5, 6)
+
+
+def test_a_name_is_never_taken_for_a_protocol_or_a_series(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name = write(tmp_path / "take:2 é 顔 %d.MP4").name
+    assert numbers(read_frames(Path(name), 2)) == [0, 49]
+
+
+def test_a_rewritten_file_is_read_anew(tmp_path):
+    assert numbers(read_frames(write(tmp_path / "a.mp4"), 2)) == [0, 49]
+    assert numbers(read_frames(write(tmp_path / "a.mp4", stamps=range(9)), 2)) == [0, 8]
+
+
+def test_threads_share_a_file(tmp_path):
+    path = write(tmp_path / "a.mp4")
+    with ThreadPoolExecutor(4) as pool:
+        parts = pool.map(
+            lambda n: numbers(read_frames(path, 1, n / 25, (n + 1) / 25)), range(COUNT)
+        )
+    assert list(parts) == [[number] for number in range(COUNT)]
+
+
+@pytest.mark.parametrize("name", ["crema-d/VideoFlash/1001_DFA_ANG_XX.flv", "wild/eat.mkv"])
+def test_sampling_real_video_equals_decoding_all_of_it(real_data, name):
+    with av.open(str(real_data / name)) as container:
+        every = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    frames = read_frames(real_data / name, 5, start=0.5)
+    assert frames[-1].index == len(every) - 1
+    for frame in frames:
+        np.testing.assert_array_equal(frame.pixels, every[frame.index])
