@@ -5,7 +5,7 @@ import numpy as np
 
 from facefold.duplicates.pictures import SIDE
 
-MIN_COARSE_CORRELATION = 0.8
+MIN_COARSE_CORRELATION = 0.83
 
 
 def align(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
@@ -13,12 +13,12 @@ def align(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
 
     None where the two are plainly different, which most pairs show at half size already.
     """
-    halves = [
+    left, right = [
         detail(cv2.resize(picture, (SIDE // 2,) * 2, interpolation=cv2.INTER_AREA), 0.7, 3)
         for picture in (first, second)
     ]
     margin = _margin(SIDE // 2)
-    correlation, warp = _refine(*halves, np.array([[1, 0, margin], [0, 1, margin]], np.float32))
+    correlation, warp = _refine(left, right, np.array([[1, 0, margin], [0, 1, margin]], np.float32))
     if correlation < MIN_COARSE_CORRELATION:
         return None
     return _refine(detail(first), detail(second), rescale(warp, 2))[1]
@@ -43,7 +43,7 @@ def overlay(picture: np.ndarray, warp: np.ndarray) -> np.ndarray:
     """The part of the second picture that `warp` lays over the inner part of the first."""
     flags = cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(
-        picture, warp, inner(picture).shape, flags=flags, borderMode=cv2.BORDER_REPLICATE
+        picture, warp, inner(picture).shape[:2], flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
 
 
@@ -61,8 +61,8 @@ def _margin(side: int) -> int:
 def _refine(first: np.ndarray, second: np.ndarray, warp: np.ndarray) -> tuple[float, np.ndarray]:
     """Maximise the correlation (Evangelidis and Psarakis's ECC), starting from `warp`."""
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 8, 2e-3)
-    try:
-        return cv2.findTransformECC(
+    try:  # OpenCV's type stubs omit that the mask may be None.
+        return cv2.findTransformECC(  # type: ignore[call-overload]
             inner(first), second, warp.copy(), cv2.MOTION_AFFINE, stop, None, 1
         )
     except cv2.error as error:

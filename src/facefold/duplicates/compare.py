@@ -31,7 +31,7 @@ class Match(NamedTuple):
     @property
     def is_faithful(self) -> bool:
         """Closer than two shots come: partly untouched, or a little noisy with nothing moved."""
-        unmoved = self.mismatch < 0.05 and self.motion < 0.01
+        unmoved = self.mismatch < 0.07 and self.motion < 0.01
         return self.is_alike and (self.mismatch < 0.02 or unmoved)
 
 

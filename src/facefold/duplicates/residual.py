@@ -31,9 +31,12 @@ def mismatch_and_motion(
     """
     # Shrinking to SIDE aliases, which would pass for motion: stay larger where the frames allow.
     scale, sigma = (2, 1.2) if min(len(first), len(second)) > SIDE else (1, 0.96)
-    target, source = (blur(thumbnail(frame, scale * SIDE), sigma) for frame in (first, second))
-    value, dx, dy, curvature = _derivatives(inner(target), scale)
-    residual = _residual(value, source, rescale(warp, scale), scale)
+    target, source = (thumbnail(frame, scale * SIDE) for frame in (first, second))
+    value, dx, dy, curvature = _derivatives(inner(blur(target, sigma)), scale)
+    # A tone curve is a sum of these powers. It acted on the sharp picture, so blur comes last.
+    grey = source.clip(0) / 255
+    powers = 255 * np.dstack([grey, np.sqrt(grey), grey**2, np.square(grey**2)])
+    residual = _residual(value, blur(powers, sigma), rescale(warp, scale), scale)
 
     # In each tile, fit the residual by tone and blur first, and then by a shift. The last row of
     # the Cholesky factor holds what each term adds to those before it, and then what remains.
@@ -54,14 +57,15 @@ def quantile(values: np.ndarray, share: float) -> float:
     return float(np.sort(values, axis=None)[int(share * (values.size - 1))])
 
 
-def _residual(target: np.ndarray, source: np.ndarray, warp: np.ndarray, scale: int) -> np.ndarray:
-    """The flat `target` less the best fit of `source` by an affine map, a tone curve and blur."""
+def _residual(target: np.ndarray, powers: np.ndarray, warp: np.ndarray, scale: int) -> np.ndarray:
+    """The flat `target` less the source, after the best affine map, tone curve and blur."""
     weights = _ONES
     for _ in range(3):
-        value, dx, dy, curvature = _derivatives(overlay(source, warp), scale)
-        tone = value / 128 - 1
+        moved = overlay(powers, warp)
+        value, dx, dy, curvature = _derivatives(moved[..., 0], scale)
+        tones = moved[::scale, ::scale].reshape(len(value), -1).T
         moves = [slope * place for slope in (dx, dy) for place in (_COLUMN, _ROW, _ONES)]
-        columns = np.array([*moves, _ONES, tone, tone**2, tone**2 * tone, curvature, target], float)
+        columns = np.array([*moves, _ONES, *tones, curvature, target], float)
         terms = columns[:-1]
         for _ in range(2):
             normal = (terms * weights) @ columns.T

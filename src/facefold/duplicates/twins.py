@@ -14,8 +14,10 @@ from facefold.duplicates.pictures import is_blank, thumbnail
 from facefold.progress import SILENT, Progress
 
 NEIGHBOURS = 4
+# In a small set we can afford to look past a sitter's retakes, which outrank a re-cropped copy.
+SMALL_SET, SMALL_SET_NEIGHBOURS = 1000, 8  # In frames, and neighbours.
 MIN_COSINE = 0.68  # Of two codes, for their pictures to be compared.
-MIN_NEAREST_COSINE = 0.55  # The same, for a picture's nearest neighbour.
+MIN_NEAREST_COSINE = 0.6  # The same, for a picture's nearest neighbour.
 STUDIO_SHARE = 0.25  # A set in which more of the samples have a retake is a studio set.
 
 Pair = tuple[int, int, bool]  # Two rows, and whether one is mirrored.
@@ -97,7 +99,7 @@ def _originals(samples: _Samples, progress: Progress) -> np.ndarray:
 
 
 def _codes(samples: _Samples, rows: np.ndarray, progress: Progress) -> np.ndarray:
-    """A code for each sample, from the mean descriptor of its frames; zero outside `rows`."""
+    """A code for each sample, from the mean descriptor of its frames. Zero outside `rows`."""
     descriptors = np.empty((len(rows), descriptor.SIZE), np.float32)
     for done, row in enumerate(rows):
         frames = [descriptor.describe(thumbnail(frame)) for frame in samples[row]]
@@ -118,12 +120,14 @@ def _near_pairs(samples: _Samples, sets: list[np.ndarray], progress: Progress) -
     matches: dict[Pair, Match] = {}
     groups = np.arange(len(samples))
     searching = rows
+    small = sum(len(samples[row]) for row in rows) <= SMALL_SET
+    count = SMALL_SET_NEIGHBOURS if small else NEIGHBOURS
     while True:
         candidates: set[Pair] = set()
         for queries, targets, index in zip(reversed(sets), sets, indexes, strict=True):
-            candidates |= _candidates(
-                np.intersect1d(queries, searching), targets, index, codes, groups
-            )
+            if len(asking := np.intersect1d(queries, searching)):
+                found = index.search(codes[asking], count, groups[asking], groups[targets])
+                candidates |= _candidates(asking, targets, *found)
         new = sorted(candidates - matches.keys())
         for done, (first, second, mirrored) in enumerate(new, 1):
             other = samples[second][:, :, ::-1] if mirrored else samples[second]
@@ -141,15 +145,15 @@ def _near_pairs(samples: _Samples, sets: list[np.ndarray], progress: Progress) -
 
 
 def _candidates(
-    queries: np.ndarray, targets: np.ndarray, index: Index, codes: np.ndarray, groups: np.ndarray
+    queries: np.ndarray,
+    targets: np.ndarray,
+    found: np.ndarray,
+    cosines: np.ndarray,
+    mirrored: np.ndarray,
 ) -> set[Pair]:
-    """Pairs of a query and a target of another group whose codes are near enough to compare."""
-    if not len(queries):
-        return set()
-    found, cosines, mirrored = index.search(
-        codes[queries], NEIGHBOURS, groups[queries], groups[targets]
-    )
-    near = cosines >= [MIN_NEAREST_COSINE] + [MIN_COSINE] * (NEIGHBOURS - 1)
+    """The pairs in the result of a search whose codes are near enough to compare the pictures."""
+    near = cosines >= MIN_COSINE
+    near[:, 0] = cosines[:, 0] >= MIN_NEAREST_COSINE
     ends = np.sort([queries[near.nonzero()[0]], targets[found[near]]], axis=0)
     return set(zip(*ends.tolist(), mirrored[near].tolist(), strict=True))
 

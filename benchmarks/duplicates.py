@@ -1,0 +1,160 @@
+"""CPU time and memory of `find_twins` as a set grows, and its recall of planted edits.
+
+    python benchmarks/duplicates.py scaling 3600 36000 [--faces CROPS.npy]
+    python benchmarks/duplicates.py recall CROPS.npy
+
+CROPS.npy holds uint8 stills, (N, 1, S, S, C). Set OMP_NUM_THREADS=1.
+"""
+
+import argparse
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from facefold.duplicates import connected_groups, find_twins
+
+Rng = np.random.Generator
+
+
+def reencode(picture: np.ndarray, rng: Rng) -> np.ndarray:
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 91))]
+    return cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_UNCHANGED)
+
+
+def resize(picture: np.ndarray, rng: Rng) -> np.ndarray:
+    side = round(len(picture) * rng.uniform(0.5, 0.9))
+    small = cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)
+    return cv2.resize(small, picture.shape[:2], interpolation=cv2.INTER_CUBIC)
+
+
+def recrop(picture: np.ndarray, rng: Rng, most: float = 0.04) -> np.ndarray:
+    """Shift by up to `most` of the side each way, zoom by twice that, turn by as many radians."""
+    side = len(picture)
+    turn, zoom, *shift = rng.uniform(-most, most, 4)
+    warp = cv2.getRotationMatrix2D((side / 2, side / 2), np.degrees(turn), 1 + 2 * zoom)
+    warp[:, 2] += side * np.array(shift)
+    return cv2.warpAffine(
+        picture, warp, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+    )
+
+
+def brighten(picture: np.ndarray, rng: Rng) -> np.ndarray:
+    toned = 255 * (picture / 255) ** rng.uniform(0.7, 1.4) * rng.uniform(0.8, 1.2)
+    return toned.round().clip(0, 255).astype(np.uint8)
+
+
+def watermark(picture: np.ndarray, rng: Rng) -> np.ndarray:
+    side = len(picture)
+    corner = side // 10, int(side * rng.uniform(0.3, 0.95))
+    style = cv2.FONT_HERSHEY_SIMPLEX, side / 100, (255, 255, 255), max(1, side // 48), cv2.LINE_AA
+    marked = cv2.putText(picture.copy(), "stock", corner, *style)
+    return cv2.addWeighted(picture, 0.5, marked, 0.5, 0)
+
+
+def mirror(picture: np.ndarray, rng: Rng) -> np.ndarray:
+    return cv2.flip(picture, 1)
+
+
+EDITS: dict[str, Callable[[np.ndarray, Rng], np.ndarray]] = {
+    "re-encoded": reencode,
+    "resized": resize,
+    "brightness": brighten,
+    "mirrored": mirror,
+    "watermarked": watermark,
+    "re-cropped": recrop,
+    "re-cropped twice as far": lambda picture, rng: recrop(picture, rng, 0.08),
+    "re-cropped, re-encoded": lambda picture, rng: reencode(recrop(picture, rng), rng),
+    "re-cropped, watermarked": lambda picture, rng: watermark(recrop(picture, rng), rng),
+}
+
+
+def edited(faces: np.ndarray, edit: str, rng: Rng) -> np.ndarray:
+    """A copy of each of the stills."""
+    return np.array([EDITS[edit](face[0], rng).reshape(face.shape) for face in faces])
+
+
+def textures(count: int, rng: Rng) -> np.ndarray:
+    """Distinct stills (count, 1, 48, 48, 1) that share a layout, as faces do."""
+
+    def layer(cells: int, source: Rng) -> np.ndarray:
+        noise = source.standard_normal((cells, cells), np.float32)
+        return cv2.resize(noise, (48, 48), interpolation=cv2.INTER_CUBIC)
+
+    shared = 128 + 30 * layer(8, np.random.default_rng(0))
+    faces = np.empty((count, 1, 48, 48, 1), np.uint8)
+    for face in faces:
+        face[0, ..., 0] = (shared + 30 * layer(6, rng) + 12 * layer(16, rng)).clip(0, 255)
+    return faces
+
+
+def measure(path: Path, count: int, planted: int) -> str:
+    """Search the first `count` rows, whose second `planted` are copies of the first."""
+    cv2.setNumThreads(1)
+    start = time.process_time()
+    twins = find_twins(np.load(path, mmap_mode="r")[:count])
+    seconds = time.process_time() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    megabytes = peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    line = (
+        f"{count:>8,} samples {seconds:6.1f} s CPU {megabytes:5.0f} MB {len(twins.first):,} pairs"
+    )
+    if planted:
+        found = np.sum((twins.second - twins.first == planted) & (twins.first < planted))
+        line += f", {found:,} of {planted:,} planted"
+    return line
+
+
+def scaling(counts: list[int], crops: Path | None) -> None:
+    """Peak memory includes the pages of the mapped file, which the system can drop."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, max_tasks_per_child=1) as pool,
+    ):
+        for count in counts:
+            path, planted = (crops, 0) if crops else (Path(folder, "faces.npy"), count // 50)
+            if planted:
+                pool.submit(write_textures, path, count, planted).result()
+            print(pool.submit(measure, path, count, planted).result(), flush=True)
+
+
+def write_textures(path: Path, count: int, planted: int) -> None:
+    rng = np.random.default_rng(1)
+    faces = textures(count, rng)
+    faces[planted : 2 * planted] = edited(faces[:planted], "re-cropped, re-encoded", rng)
+    np.save(path, faces)
+
+
+def recall(crops: Path, copies: int) -> None:
+    """Add edited copies of different pictures to the set; count those grouped with their source."""
+    faces, rng = np.load(crops), np.random.default_rng(1)
+    copies = min(copies, len(faces) // len(EDITS))
+    sources = rng.permutation(len(faces))[: copies * len(EDITS)].reshape(len(EDITS), copies)
+    planted = [edited(faces[rows], edit, rng) for edit, rows in zip(EDITS, sources, strict=True)]
+    together = np.concatenate([faces, *planted])
+    twins = find_twins(together)
+    groups = connected_groups(len(together), twins.first, twins.second)
+    found = groups[sources] == groups[len(faces) :].reshape(sources.shape)
+    for edit, hits in zip(EDITS, found.sum(axis=1), strict=True):
+        print(f"{edit:<26}{hits:>4} of {copies}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True)
+    command = commands.add_parser("scaling")
+    command.add_argument("counts", type=int, nargs="+")
+    command.add_argument("--faces", dest="crops", type=Path, help="default: generated textures")
+    command.set_defaults(run=scaling)
+    command = commands.add_parser("recall")
+    command.add_argument("crops", type=Path)
+    command.add_argument("--copies", type=int, default=200, help="for each kind of edit")
+    command.set_defaults(run=recall)
+    arguments = vars(parser.parse_args())
+    arguments.pop("run")(**arguments)
