@@ -1,5 +1,6 @@
 """A method's recipe: its input, model, training and search."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -41,6 +42,13 @@ class Extraction(Input):
 
     backbone: str | None = None
     weights: str | None = None
+
+    @property
+    def kind(self) -> str:
+        """A short name, fit for a folder."""
+        if self.backbone:
+            return re.sub(r"\W+", "-", self.backbone.split(".")[0])
+        return self.descriptor or f"{'grey' if self.grey else 'colour'}{self.size}"
 
 
 class Model(Settings):

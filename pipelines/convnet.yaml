@@ -1,0 +1,31 @@
+# A plain convolutional network. On clips, it averages over the frames.
+paper: >-
+  Pranathi et al. 2022, Video-based emotion sensing and recognition using convolutional
+  neural network based kinetic gas molecule optimization, Acta IMEKO 11(2)
+
+input:
+  size: 80
+  equalise: true
+
+model:
+  name: convnet
+  args:
+    widths: [16, 32, 64, 128]
+  grid: 2
+
+training:
+  epochs: 20
+  batch: 64
+  learning_rate: 0.001
+
+search:
+  sampler: none # Or random, tpe, kgmo: they search the learning rate.
+  trials: 20
+  proxy: # What a trial changes, to be cheap.
+    training.epochs: 3
+    training.steps: 30
+    training.validation_limit: 1000
+
+clips:
+  training.batch: 32
+  training.frames: 2 # Two random frames a step; all frames when predicting.

@@ -1,0 +1,20 @@
+# Local binary patterns with a linear SVM: 15,104 values at 256x256.
+paper: A Study of Human Emotion Recognition Methods Based on Digital Image Analysis
+
+input:
+  size: 256 # Smaller pictures are not enlarged.
+  equalise: true
+  descriptor: lbp
+  radius: 1
+
+model:
+  name: svm
+
+search:
+  sampler: grid
+  space:
+    model.C: [0.01, 0.1, 1, 10]
+
+# The paper has no clips. We average the descriptors of eight small frames.
+clips:
+  input.size: 80

@@ -1,0 +1,1 @@
+"""What each command and each DVC stage does, from start to end."""

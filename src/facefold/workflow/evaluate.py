@@ -1,0 +1,110 @@
+"""One experiment without DVC: the same stages, records and logging."""
+
+import re
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from facefold.evaluation.protocols import default_protocols, make_folds
+from facefold.evaluation.record import Record
+from facefold.files import value_digest
+from facefold.progress import SILENT, Progress
+from facefold.settings.params import Preparation, Study
+from facefold.settings.recipe import load_recipe
+from facefold.tracking import Tracker
+from facefold.workflow.cache import (
+    Opened,
+    cache_folder,
+    cached_audit,
+    cached_faces,
+    cached_features,
+    open_path,
+)
+from facefold.workflow.experiment import Experiment
+from facefold.workflow.materials import Prepared
+from facefold.workflow.provenance import recipe_files
+from facefold.workflow.stores import FaceStore
+from facefold.workflow.workspace import EVALUATIONS, portable, workspace_root
+
+
+def evaluate(
+    path: str | PathLike[str],
+    method: str,
+    protocols: str | Sequence[str] = (),
+    *,
+    set: Mapping[str, Any] | None = None,
+    seeds: Sequence[int] = (0,),
+    folds: int = 5,
+    cropped: bool = False,
+    preparation: Mapping[str, Any] | None = None,
+    test: str | PathLike[str] | None = None,
+    test_cropped: bool = False,
+    validation_only: bool = False,
+    out: str | PathLike[str] = EVALUATIONS,
+    threads: int | None = None,
+    workers: int | None = None,
+    progress: Progress = SILENT,
+) -> list[Record]:
+    """Evaluate `method` on the data set at `path`, and return one record a protocol.
+
+    `set` changes the recipe, as in `{"training.epochs": 5}`. `preparation` takes the keys of a
+    data set in `params.yaml`. `test` names a second set, for the protocol `cross-dataset`.
+    """
+    changes = dict(set or {})
+    recipe = load_recipe(method, changes, Path())
+    protocols = [protocols] if isinstance(protocols, str) else list(protocols)
+    options = {"seeds": list(seeds), "folds": folds, "threads": threads}
+    study = Study.parse({**options, "protocols": protocols or ["holdout"]}, "")
+    settings = Preparation.parse(preparation, "")
+
+    opened = open_path(Path(path), settings, cropped)
+    recipe = recipe.resolved(opened.dataset.clips)
+    recipe_files(recipe)
+    manifest = opened.dataset.manifest
+    if not protocols:
+        suited = ["cross-dataset"] if test else default_protocols(manifest, recipe.model.is_svm)
+        study = study.model_copy(update={"protocols": suited})
+    if "subject" not in manifest:  # Refuse before the faces are prepared, not after.
+        for protocol in {"loso", "subject-kfold"}.intersection(study.protocols):
+            make_folds(protocol, manifest)
+
+    def prepare(data: Opened, like: FaceStore | None = None) -> Prepared:
+        store = cached_faces(data, progress)
+        audit = cached_audit(store, progress)
+        features = cached_features(store, recipe.extraction, progress, like)
+        return Prepared(data.name, portable(data.dataset.root), store, audit, features)
+
+    tracker = Tracker(workspace_root(), progress)
+    train, other = prepare(opened), None
+    if test:
+        shared = settings.model_dump(exclude_unset=True, exclude={"layout", "pattern", "limit"})
+        other = prepare(open_path(Path(test), Preparation(**shared), test_cropped), train.faces)
+
+    method = Path(method).stem if method.endswith((".yaml", ".yml")) else method
+    variant = ", ".join(f"{key.rpartition('.')[2]}={value}" for key, value in changes.items())
+    label = f"{method} ({variant})" if variant else method
+    name = re.sub(r"[^\w-]+", "-", f"{train.name}-{method}")
+    experiment = Experiment(name, method, label, recipe, study, train, other, validation_only)
+    # Only the same experiment, run again, replaces its earlier records.
+    inputs = [(data.faces.info["faces_digest"], data.raw) for data in (train, other) if data]
+    suffix = value_digest([inputs, recipe.model_dump(), options, validation_only])[:6]
+    target = Path(out, f"{name}-{suffix}")
+    records = experiment.run(target, cache_folder(), workers, tracker.watch, progress)
+    tracker.sync(records)
+    return records
+
+
+def headline(record: Record) -> dict[str, Any]:
+    """A record's main figures, as `evaluate --json` prints them."""
+    run, metrics = record.run, record.metrics
+    scores = ("n", "accuracy", "macro_f1", "mean_class_accuracy", "weighted_f1", "interval")
+    return {
+        "dataset": run["dataset"]["name"],
+        "method": run["method"],
+        "protocol": run["protocol"],
+        **{key: metrics[key] for key in (*scores, "leak_free", "missing")},
+        **{key: run[key] for key in ("tells", "scored", "seeds", "seconds", "device")},
+        "synthetic": run["dataset"]["synthetic"],
+        "record": record.folder.as_posix(),
+    }

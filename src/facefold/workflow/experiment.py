@@ -1,0 +1,159 @@
+"""The evaluate stage: one recipe on one data set, giving a record for each protocol."""
+
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from facefold.errors import UserError
+from facefold.evaluation.leaks import what_it_tells
+from facefold.evaluation.material import Material
+from facefold.evaluation.protocols import Fold, make_folds, without_test
+from facefold.evaluation.record import Record, Tables, write_record
+from facefold.evaluation.results import Results, run_folds
+from facefold.evaluation.runner import OnEpoch, threads_for
+from facefold.evaluation.summary import summarise
+from facefold.files import value_digest
+from facefold.progress import Progress
+from facefold.settings.params import Study
+from facefold.settings.recipe import Recipe
+from facefold.sources import code_digest
+from facefold.workflow.materials import Prepared, load_material
+from facefold.workflow.provenance import environment, recipe_files
+
+# Given the head of a run as it starts; hears its epochs, and its failure if it fails.
+Watch = Callable[[dict[str, Any]], AbstractContextManager[OnEpoch]]
+
+_CONFUSED_PAIRS, _EXAMPLES = 4, 6
+
+
+@dataclass(frozen=True)
+class Experiment:
+    name: str
+    method: str
+    label: str  # The method, told apart from its variants.
+    recipe: Recipe
+    study: Study
+    train: Prepared
+    test: Prepared | None = None
+    validation_only: bool = False
+
+    def run(
+        self, target: Path, work: Path, workers: int | None, watch: Watch, progress: Progress
+    ) -> list[Record]:
+        code = {"facefold": code_digest(__name__), **recipe_files(self.recipe)}
+        material, twins = load_material(
+            self.train, self.test, self.recipe.classes, value_digest(code), progress
+        )
+        # Every protocol is checked before any is trained.
+        plans = {name: self._folds(name, material.manifest) for name in self.study.protocols}
+        records, finished = [], []
+        for protocol, folds in plans.items():
+            head = self._head(protocol, folds, material, code)
+            started = time.perf_counter()
+            with watch(head) as on_epoch:
+                results = run_folds(
+                    material,
+                    self.recipe,
+                    folds,
+                    self.study.seeds,
+                    work,
+                    threads=head["threads"],
+                    workers=workers,
+                    task=f"{self.label}, {protocol}",
+                    progress=progress,
+                    on_epoch=on_epoch,
+                )
+                head["seconds"] = time.perf_counter() - started
+                records.append(self._record(target / protocol, head, material, twins, results))
+            finished.append(results)
+        for results in finished:  # Only now: DVC deletes a stage's records when it starts again.
+            results.discard_work()
+        return records
+
+    def _folds(self, protocol: str, manifest: pd.DataFrame) -> list[Fold]:
+        if (protocol == "cross-dataset") != (self.test is not None):
+            raise UserError("cross-dataset needs a second set in --test; no other protocol takes one.")
+        folds = make_folds(protocol, manifest, self.study.folds)
+        return [without_test(fold) for fold in folds] if self.validation_only else folds
+
+    def _head(
+        self, protocol: str, folds: list[Fold], material: Material, code: dict[str, Any]
+    ) -> dict[str, Any]:
+        manifest, seeds = material.manifest, self.study.seeds
+        threads = self.study.threads or threads_for(len(folds) * len(seeds))
+        dataset, test = self.train.describe(), self.test.describe() if self.test else None
+        identity = {
+            "experiment": self.name,
+            "method": self.method,
+            "label": self.label,
+            "recipe": self.recipe.model_dump(),
+            "seeds": seeds,
+            "folds": self.study.folds,
+            "scored": "validation" if self.validation_only else "test",
+        }
+        raw = [data["raw_digest"] for data in (dataset, test) if data]
+        experiment_key = value_digest([identity, material.digest, raw, self.study.threads])
+        tested = manifest[["id", "label", "digest"]].iloc[np.concatenate([f.test for f in folds])]
+        return {
+            "key": value_digest([experiment_key, protocol, threads]),
+            "experiment_key": experiment_key,
+            **identity,
+            "protocol": protocol,
+            "tells": what_it_tells(protocol, manifest, folds),
+            "dataset": dataset,
+            "test_dataset": test,
+            "test_digest": value_digest(sorted(tested.to_numpy().tolist())),
+            "threads": threads,
+            "code": code,
+            **environment(),
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        }
+
+    def _record(
+        self,
+        folder: Path,
+        head: dict[str, Any],
+        material: Material,
+        twins: pd.DataFrame,
+        results: Results,
+    ) -> Record:
+        sets = {"dataset": self.train, **({"test_dataset": self.test} if self.test else {})}
+        sources = pd.concat([data.faces.sources.assign(set=key) for key, data in sets.items()])
+        frames = {**results.tables, "twins": twins, "sources": sources}
+        tables, tested = Tables(frames), self.test or self.train
+        mistakes = _mistakes(tables.answers)
+        faces = self.train.faces
+        usable = np.flatnonzero(faces.manifest["status"] == "ok")
+        pictures = {
+            "mistakes": tested.faces.thumbnails(material.places[mistakes["row"].to_numpy()]),
+            "suspects": tested.audit.suspects,
+            "mean_face": faces.thumbnails(usable[:: max(1, len(usable) // 256)]).mean(0).astype("u1"),
+            **{f"saliency.{n}": heat for n, heat in enumerate(results.saliency.values())},
+        }
+        run = {
+            **head,
+            "device": results.fits[0]["device"],
+            "metrics": summarise(tables),
+            "fits": results.fits,
+            "audit": tested.audit.findings,
+            "mistakes": mistakes[["id", "label", "predicted"]].to_dict("records"),
+            "saliency": list(results.saliency),
+        }
+        weights = [job.weights for job in results.jobs if job.keep_weights]
+        return write_record(folder, run, frames, pictures, weights)
+
+
+def _mistakes(answers: pd.DataFrame) -> pd.DataFrame:
+    """A few random examples of each of the commonest confusions."""
+    wrong = answers[~answers["correct"] & (answers["predicted"] != "")]
+    pairs = wrong.groupby(["label", "predicted"]).size().nlargest(_CONFUSED_PAIRS)
+    wrong = wrong.drop_duplicates(["id", "predicted"]).sample(frac=1, random_state=0)
+    examples = wrong.groupby(["label", "predicted"]).head(_EXAMPLES)
+    return pairs.index.to_frame(index=False).merge(examples)

@@ -1,0 +1,24 @@
+"""Two data sets as one manifest, the first for training and the second for testing."""
+
+import pandas as pd
+
+from facefold.duplicates import find_twins
+from facefold.progress import Progress
+from facefold.workflow.stores import FaceStore
+
+
+def join_sets(
+    train: FaceStore, test: FaceStore, progress: Progress
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The joint manifest, and the twins between the two sets as its row numbers."""
+    offset = len(train.manifest)
+    first, second = train.manifest.assign(split="train"), test.manifest.assign(split="test")
+    second["group"] += offset
+    # Two sets number their files and people independently: both may have a subject 01.
+    for column in first.columns.intersection(["id", "subject"]):
+        first[column] = "train:" + first[column]
+    unreadable = first["status"].str.startswith("unreadable")
+    first.loc[unreadable, "digest"] = first["id"]
+    twins = pd.DataFrame(find_twins(train.faces, test.faces, progress=progress)._asdict())
+    twins["second"] += offset
+    return pd.concat([first, second], ignore_index=True), twins

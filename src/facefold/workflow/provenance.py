@@ -1,0 +1,51 @@
+"""What a result depends on besides its data, and where and with what it was made."""
+
+import platform
+import shutil
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from facefold.errors import UserError
+from facefold.files import file_digest, value_digest
+from facefold.models.own import own_modules
+from facefold.settings.recipe import Recipe
+from facefold.sources import sources_digest
+
+_LIBRARIES = ("facefold", "numpy", "scikit-learn", "torch", "pytorch-lightning", "timm", "optuna")
+
+
+def weights_digest(name: str | None) -> str | None:
+    """The hash of a weights file or folder that a setting names."""
+    if name is None:
+        return None
+    path = Path(name)
+    if not path.exists():
+        raise UserError(f"The weights {name} do not exist; check the path.")
+    files = [path] if path.is_file() else sorted(filter(Path.is_file, path.iterdir()))
+    return value_digest([file_digest(file) for file in files])
+
+
+def recipe_files(recipe: Recipe) -> dict[str, str | None]:
+    """Hashes of the files that a recipe names: weights, and the user's own network."""
+    own = recipe.model.class_
+    return {
+        "weights": weights_digest(recipe.model.weights),
+        "network": sources_digest(own_modules(own)) if own else None,
+    }
+
+
+def environment() -> dict[str, Any]:
+    return {
+        "git_commit": _git("rev-parse", "HEAD"),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "versions": {"python": platform.python_version(), **{n: version(n) for n in _LIBRARIES}},
+    }
+
+
+def _git(*arguments: str) -> str | None:
+    if not shutil.which("git"):
+        return None
+    done = subprocess.run(["git", *arguments], capture_output=True, text=True, check=False)
+    return None if done.returncode else done.stdout.strip()
