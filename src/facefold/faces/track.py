@@ -12,11 +12,7 @@ TEMPLATE, SEARCH = 24, 40  # Pixels of the face, and of the area in which it is 
 MATCHING, CLOSE = 0.6, 0.85  # Correlations with the template: still this face, and much as it was.
 
 # Seconds.
-WAITS = (
-    (0.93, 1.5),
-    (CLOSE, 0.5),
-    (-math.inf, 0.1),
-)  # Between the detector's looks, by correlation.
+WAITS = ((0.93, 1.5), (CLOSE, 0.5), (-math.inf, 0.1))  # Between looks, by correlation.
 COAST = 1.0  # How long a close match keeps a face reported that the detector no longer finds.
 MEMORY = 2.0  # And how long it keeps its number.
 EASE = 0.12  # A correction is spread over about this long, so that the box does not jump.

@@ -41,7 +41,8 @@ class FaceTracker:
         missing = not present or len(present) < len(self._tracks)
         known = [track.region for track in present]
         candidates = self._scanner.candidates(pixels, thumbnail, time, known, missing)
-        for face in self._detector.confirm(pixels, candidates):
+        unknown = [region for region in candidates if not _taken(region, present)]
+        for face in self._detector.confirm(pixels, unknown):
             if not _taken(face.region(), present):
                 present.append(self._adopt(pixels, face, time, present))
 

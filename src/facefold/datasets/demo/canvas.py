@@ -41,7 +41,7 @@ class Canvas:
 
     def __init__(self, side: int, origin: complex, unit: complex) -> None:
         self._side = side
-        self._pixels = np.zeros((side * OVERSAMPLING, side * OVERSAMPLING, 3), np.uint8)
+        self._pixels: np.ndarray = np.zeros((side * OVERSAMPLING, side * OVERSAMPLING, 3), np.uint8)
         self._origin, self._unit = origin * OVERSAMPLING - (0.5 + 0.5j), unit * OVERSAMPLING
 
     def flood(self, colour: ArrayLike) -> None:
