@@ -191,6 +191,8 @@ def test_tables_named_after_splits_are_joined(lay):
         ("path,label,start,end\nx/a.jpg,x,2,1\n", "row 2 does not end after"),
         ("path,label,start\nx/a.jpg,x,-1\n", "row 2 has the start '-1'"),
         ("path;label;start\nx/a.jpg;x;1,234\n", "decimals or thousands"),
+        ("path;label;start\nx/a.jpg;x;0,5\ny/b.jpg;y;1.250\n", "decimals or thousands"),
+        ('path,label\nx/a.jpg,"x\ny/b.jpg,y"\n', "row 2 .* line break"),
         ("path,label\nx/é.jpg,x\n".encode("cp1252"), "save it as 'CSV UTF-8'"),
     ],
 )

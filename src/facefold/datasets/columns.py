@@ -31,7 +31,7 @@ def tidy(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             raise UserError(f"{empty.idxmax()} has no {name}; give every row one.")
     rows["label"] = _each(rows["label"], canonical_label)
     for name in rows.columns.intersection(["label", "subject"]):
-        rows[name], merged = _one_spelling(_each(rows[name], composed))
+        rows[name], merged = _one_spelling(_each(rows[name], _name))
         notes += listed(f"Spellings of a {name} merged with another letter case", merged)
     if rows["label"].str.fullmatch(r"\d+").all():
         notes.append("The labels are numbers and stay so: data sets differ in what they mean.")
@@ -54,7 +54,7 @@ def _each(column: pd.Series, convert: Callable[[str], object]) -> pd.Series:
         try:
             values[text] = convert(text)
         except ValueError as error:
-            raise UserError(f"{where} has the {column.name} '{text}'; {error}") from None
+            raise UserError(f"{where} has the {column.name} {text!r}; {error}") from None
     return column.map(values)
 
 
@@ -66,6 +66,12 @@ def _one_spelling(column: pd.Series) -> tuple[pd.Series, list[str]]:
         chosen.setdefault(name.casefold(), name)
     spelling = {name: chosen[name.casefold()] for name in counts}
     return column.map(spelling), sorted(name for name in counts if spelling[name] != name)
+
+
+def _name(text: str) -> str:
+    if re.search(r"[\x00-\x1f]", text):
+        raise ValueError("remove the line break or control character from it.")
+    return composed(text)
 
 
 def _split(text: str) -> str:
@@ -90,9 +96,10 @@ def _seconds(text: str) -> float:
 
 
 def _refuse_thousands(column: pd.Series) -> None:
-    """A comma is a decimal mark only if some value shows that it cannot group thousands."""
+    """Commas mark decimals only if no value has a point and some value cannot be thousands."""
     commas = column[column.str.contains(",")]
-    if len(commas) and commas.str.fullmatch(r"[1-9]\d{0,2},\d{3}").all():
+    points = column.str.contains(".", regex=False).any()
+    if len(commas) and (points or commas.str.fullmatch(r"[1-9]\d{0,2},\d{3}").all()):
         raise UserError(
             f"{commas.index[0]} has the {column.name} '{commas.iloc[0]}', where the comma may mark "
             "decimals or thousands; write seconds with a decimal point."

@@ -25,6 +25,8 @@ def recognise(tree: Tree) -> bool:
 def read(tree: Tree) -> Samples:
     if name := find_table(tree):
         samples = read_csv(tree.root, name)
+        if tree.media and not tree.chosen:
+            samples.notes.append(f"The pictures come from {name}, not from the files beside it.")
         if tree.named(VOTES_TABLE):
             samples.notes.append("These are the original labels; --layout ferplus reads FER+'s.")
         return samples

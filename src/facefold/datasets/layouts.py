@@ -126,7 +126,7 @@ def _dataset(layout: str, tree: Tree, samples: Samples) -> Dataset:
         else:
             missing.append(source)
     notes = samples.notes + listed("Listed but missing", missing)
-    if not tree.chosen:
+    if not tree.chosen and samples.pixels is None:
         notes += _unread(tree, used)
     marker = tree.root / "SYNTHETIC.txt"
     if marker.is_file():

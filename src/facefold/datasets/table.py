@@ -38,7 +38,8 @@ def read(tree: Tree) -> Samples:
         raise UserError(
             f"{tree.root} holds several label tables ({', '.join(names)}); give the path of one."
         )
-    parts, notes = [], []
+    parts = []
+    notes: list[str] = []
     for name, split in zip(names, splits, strict=True):
         part = _read_part(tree.root / name, notes)
         parts.append(part if len(names) == 1 or "split" in part else part.assign(split=split))

@@ -48,13 +48,14 @@ class Video:
 
     def decode(self, indices: Sequence[int]) -> Iterator[Frame]:
         with _open(self.path) as (container, stream):
+            stream.codec_context.thread_count = 1  # Callers work on many files at once.
             reformatter, matrix = VideoReformatter(), None
             for index, frame in self._select(container, stream, indices):
                 matrix = matrix or _display_matrix(frame)
                 width = round(frame.width * (stream.sample_aspect_ratio or 1))
                 if width * frame.height > MAX_PIXELS:
                     raise too_many_pixels(self.path)
-                pixels = reformatter.reformat(frame, width, format="rgb24").to_ndarray()
+                pixels = reformatter.reformat(frame, width, format="rgb24", threads=1).to_ndarray()
                 yield Frame(index, float(self.times[index]), _upright(pixels, *matrix))
 
     def _select(
