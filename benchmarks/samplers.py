@@ -144,7 +144,7 @@ CONSTANTS = {
     "inertia": [0.2, 0.4, 0.6, 0.85, 1.0],
     "social": [1.5, 2.0, 2.5, 3.0],
     "cognitive": [0.5, 1.0, 1.5, 2.0, 3.0],
-    "speed_limit": [0.15, 0.25, 0.5],
+    "speed_limit": [0.2, 0.35, 0.7],
     "heat": [0.002, 0.005, 0.01, 0.02, 0.05],
     "collision_rate": [0.03, 0.1, 0.3, 1.0],
 }
@@ -211,7 +211,7 @@ def verdicts(ours: np.ndarray, theirs: np.ndarray) -> list[str]:
     order = np.argsort(p)
     p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
     words = np.where(p < 0.05, np.where(lower < 0.5, "better", "worse"), "unclear")
-    return [f"{word} ({value:.1g})" for word, value in zip(words, p, strict=True)]
+    return [f"{word} ({value:.3g})" for word, value in zip(words, p, strict=True)]
 
 
 def print_table(title: str, columns: dict[str, Sequence]) -> None:

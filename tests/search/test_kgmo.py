@@ -22,9 +22,10 @@ def test_move_follows_the_velocity_equation():
 
 def test_speed_is_limited_in_both_directions():
     gas = replace(GASES["printed"], speed_limit=0.1)
-    x = np.full(2, 0.5)
-    moved = gas.move(1, x, np.array([5.0, -5.0]), x, x, np.random.default_rng(0))
-    assert moved == pytest.approx([0.6, 0.4])
+    x = np.full((1000, 2), 0.5)
+    moved = gas.move(2, x, np.array([5.0, -5.0]), x, x, np.random.default_rng(0))
+    assert moved.min(axis=0) == pytest.approx([0.55, 0.4], abs=1e-3)
+    assert moved.max(axis=0) == pytest.approx([0.6, 0.45], abs=1e-3)
 
 
 def test_walls_reflect_any_number_of_times():
@@ -40,7 +41,7 @@ def test_printed_term_is_the_energy_lost_in_cooling():
 
 def test_scaled_term_has_no_favoured_direction_and_shrinks_with_the_root_of_temperature():
     gas = GASES["scaled"]
-    hot, cold = drift(gas, 1), drift(gas, 41)
+    hot, cold = drift(gas, 2), drift(gas, 42)
     hit = hot != 0
     assert hit.mean() == pytest.approx(gas.collision_rate, rel=0.1)
     assert (hot[hit] > 0).mean() == pytest.approx(0.5, abs=0.05)

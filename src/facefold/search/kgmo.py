@@ -41,13 +41,17 @@ class Gas:
     ) -> np.ndarray:
         """Where molecules stand in `generation`. All arrays are (..., dimensions)."""
         temperature = COOLING**generation
-        r1, r2 = rng.random((2, *position.shape))
+        r1, r2, r3 = rng.random((3, *position.shape))
+        if generation == 1:  # At rest, the best molecule would only repeat its first trial.
+            velocity = rng.uniform(-self.speed_limit, self.speed_limit, position.shape)
         velocity = (
             temperature * self.inertia * velocity
             + self.social * r1 * (best - position)
             + self.cognitive * r2 * (own_best - position)
         )
-        velocity = np.minimum(np.maximum(velocity, -self.speed_limit), self.speed_limit)
+        # Steps of one fixed length would land on each other's points from an evenly spaced start.
+        limit = self.speed_limit * (1 + r3) / 2
+        velocity = np.minimum(np.maximum(velocity, -limit), limit)
         return reflect(position + velocity + self.kick(temperature, position.shape, rng))
 
     def kick(
@@ -89,11 +93,11 @@ GASES: dict[Thermal, Gas] = {
         inertia=0.6,
         social=2.5,
         cognitive=1.0,
-        speed_limit=0.25,
+        speed_limit=0.35,
         heat=0.005,
         collision_rate=0.1,
     ),
-    "printed": Gas("printed", 8, inertia=0.4, social=2.5, cognitive=1.5, speed_limit=0.25),
+    "printed": Gas("printed", 6, inertia=0.6, social=2.0, cognitive=1.5, speed_limit=0.35),
 }
 
 
