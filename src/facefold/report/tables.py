@@ -1,0 +1,176 @@
+"""Methods against protocols, as plain text, Markdown, LaTeX or CSV."""
+
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from io import StringIO
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from facefold.errors import UserError, suggest
+from facefold.evaluation.record import Record
+from facefold.report.boards import Board, boards, caveat
+from facefold.report.text import extent
+from facefold.report.verdict import verdict_line, without_leaks
+from facefold.report.wording import CONFIDENCE, count, estimate, points, printable
+
+WIDTH = 100
+_LEGEND = f"Accuracy, with its {CONFIDENCE}."
+_CAVEATS = {
+    "invalid": "invalid: copies of one picture are in training and test. Never ranked.",
+    "validation": "validation: scored on validation samples, not on test samples. Never ranked.",
+}
+_LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # After a row's \\, a bare [ or * would be read as its argument.
+    "]": "{]}",
+    "*": "{*}",
+}
+
+
+def comparison(records: Sequence[Record], format: str) -> str:
+    writers: dict[str, Callable[[Board], str]] = {
+        "text": _text,
+        "markdown": _markdown,
+        "latex": _latex,
+    }
+    if format == "csv":
+        return to_csv(scores(boards(records)))
+    if format not in writers:
+        raise UserError(f"There is no format '{format}'; {suggest(format, [*writers, 'csv'])}")
+    return "\n\n".join(map(writers[format], boards(records))) + "\n"
+
+
+def scores(shown: Sequence[Board]) -> pd.DataFrame:
+    """One row a record, with scores as fractions."""
+    return pd.DataFrame([_scores(board, record) for board in shown for record in board.in_order])
+
+
+def to_csv(table: pd.DataFrame) -> str:
+    """A quote goes before any text that a spreadsheet would run as a formula."""
+    inert = table.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
+    return inert.to_csv(index=False, lineterminator="\n")
+
+
+def _scores(board: Board, record: Record) -> dict[str, Any]:
+    run, metrics = record.run, record.metrics
+    free = metrics["leak_free"]
+    return {
+        "dataset": board.title,
+        "method": board.name(record),
+        **{key: run[key] for key in ("experiment", "protocol", "tells", "scored")},
+        "synthetic": board.synthetic,
+        "ranked": not (board.synthetic or caveat(record)),
+        "seeds": len(run["seeds"]),
+        **{key: metrics[key] for key in ("n", "accuracy")},
+        **{f"interval_{key}": value for key, value in metrics["interval"].items()},
+        **{key: metrics[key] for key in ("macro_f1", "weighted_f1", "mean_class_accuracy")},
+        "missing": len(metrics["missing"]),
+        "leaked": free["leaked"],
+        "leak_free_accuracy": free["accuracy"],
+        "seconds": run["seconds"],
+        "device": run["device"],
+    }
+
+
+def _heading(board: Board) -> str:
+    synthetic = " (synthetic)" if board.synthetic else ""
+    return printable(f"{board.title}{synthetic}: {extent(board.audited.run['audit'])}")
+
+
+def _grid(board: Board) -> list[list[str]]:
+    """Two rows of headings, then one a method."""
+
+    def cell(record: Record | None) -> str:
+        return f"{estimate(record.metrics)} {caveat(record)}".strip() if record else "-"
+
+    return [
+        ["method", *(column.protocol for column in board.columns)],
+        ["", *(column.tells for column in board.columns)],
+        *([printable(row.name), *map(cell, row.cells)] for row in board.rows),
+    ]
+
+
+def _notes(board: Board) -> list[str]:
+    notes = [
+        f"{board.name(gap.new)}: known faces ({gap.known.run['protocol']}) minus new faces "
+        f"({gap.new.run['protocol']}) is {points(gap.difference)}."
+        for gap in board.gaps
+    ]
+    for record in board.in_order:
+        missing = len(record.metrics["missing"])
+        classes = record.run["recipe"]["classes"]
+        remarks = [
+            classes and f"only {', '.join(classes)}",
+            missing and f"{count(missing, 'sample')} without a face, counted as wrong",
+            without_leaks(record),
+        ]
+        if any(remarks):
+            where = f"{board.name(record)}, {record.run['protocol']}"
+            notes.append(f"{where}: {'; '.join(filter(None, remarks))}.")
+    notes += [_CAVEATS[mark] for mark in sorted(set(map(caveat, board.records)) - {""})]
+    return [printable(note) for note in [*notes, verdict_line(board)]]
+
+
+def _text(board: Board) -> str:
+    protocols, tells, *rows = _grid(board)
+    table = Table(box=None, pad_edge=False, show_header=False)
+    for _ in protocols:
+        table.add_column(overflow="fold")
+    # Where a line cannot hold a score beside its interval, the interval moves down in one piece.
+    whole = [[name, *(cell.replace(" to ", "-") for cell in cells)] for name, *cells in rows]
+    for row in (protocols, tells, *whole):
+        table.add_row(*map(Text, row))
+    console = Console(file=StringIO(), width=WIDTH, force_jupyter=False)
+    drawn = ["".join(part.text for part in line) for line in console.render_lines(table)]
+    heading = textwrap.fill(f"{_heading(board)}. {_LEGEND}", WIDTH)
+    notes = [
+        textwrap.fill(note, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        for note in _notes(board)
+    ]
+    return "\n".join([heading, "=" * WIDTH, *map(str.rstrip, drawn), "-" * WIDTH, *notes])
+
+
+def _markdown(board: Board) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
+
+    protocols, tells, *rows = _grid(board)
+    head = [
+        f"{name} ({what})" if what else name for name, what in zip(protocols, tells, strict=True)
+    ]
+    rule = ["---", *["---:"] * len(board.columns)]
+    table = [f"| {' | '.join(map(escaped, row))} |" for row in (head, rule, *rows)]
+    notes = [f"- {escaped(note)}" for note in _notes(board)]
+    return "\n".join([f"### {escaped(_heading(board))}", "", _LEGEND, "", *table, "", *notes])
+
+
+def _latex(board: Board) -> str:
+    """A table for the booktabs package."""
+    escapes = str.maketrans(_LATEX)
+    rows = [" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in _grid(board)]
+    caption = " ".join([f"{_heading(board)}.", _LEGEND, *_notes(board)]).translate(escapes)
+    return "\n".join(
+        [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{caption}}}",
+            rf"\begin{{tabular}}{{l{'r' * len(board.columns)}}}",
+            r"\toprule",
+            *rows[:2],
+            r"\midrule",
+            *rows[2:],
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    )

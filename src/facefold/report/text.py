@@ -1,0 +1,112 @@
+"""An audit's findings in words, for the terminal and the pages."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from facefold.report.wording import CONFIDENCE, count, estimate, listing, percent, printable
+
+Findings = Mapping[str, Any]
+_UNEVEN = 2  # The largest class over the smallest, from which the balance is a finding.
+
+
+def audit_text(findings: Findings) -> str:
+    found = problems(findings)
+    lines = [extent(findings), *(f"- {line}" for line in found)]
+    if not found:
+        lines.append(all_clear(findings))
+    lines += [*unchecked(findings), *findings["notes"]]
+    if predictions := findings.get("predictions"):
+        score, *rest = prediction_lines(predictions)
+        lines += ["", f"{predictions['file']}: {score}", *(f"- {line}" for line in rest)]
+    return "\n".join(map(printable, lines))
+
+
+def extent(findings: Findings) -> str:
+    subjects = findings["subjects"]
+    people = count(subjects, "person", "people") if subjects else "people unknown"
+    classes = count(len(findings["classes"]), "class", "classes")
+    return f"{count(findings['samples'], 'sample')}, {classes}, {people}"
+
+
+def problems(findings: Findings) -> list[str]:
+    """What is wrong, the gravest first."""
+    found = []
+    for split in ("test", "validation"):
+        if leaks := findings["leaks"][split]:
+            against = findings.get("against") if split == "test" else None
+            found += _leaks(leaks, "sample" if against else f"{split} sample", against)
+    samples, conflicts = findings["samples"], findings["conflicts"]
+    if copies := samples - findings["distinct_photos"]:
+        exact = samples - findings["distinct"]
+        found.append(
+            f"{count(copies, 'sample is a copy', 'samples are copies')} ({exact:,} exact)."
+        )
+    if conflicts["near"]:
+        photos = count(conflicts["near"], "photo has", "photos have")
+        found.append(f"{photos} conflicting labels ({conflicts['exact']:,} on exact copies).")
+    if findings["blank"]:
+        found.append(f"{count(findings['blank'], 'picture is', 'pictures are')} blank.")
+    if missing := len(findings["missing"]):
+        found.append(f"{count(missing, 'sample has', 'samples have')} no face.")
+    sizes = findings["classes"]
+    least, most = min(sizes, key=sizes.get), max(sizes, key=sizes.get)
+    if sizes[most] > _UNEVEN * sizes[least]:
+        found.append(f"Classes are uneven: {sizes[most]:,} {most}, {sizes[least]:,} {least}.")
+    return found
+
+
+def all_clear(findings: Findings) -> str:
+    leaks = "leaks, " if findings["leaks"]["test"] else ""
+    return f"No {leaks}copies, label conflicts, blanks or missing faces were found."
+
+
+def unchecked(findings: Findings) -> list[str]:
+    """What the data gave no way to check. That is not the same as finding nothing."""
+    leaks = findings["leaks"]["test"]
+    if leaks is None:
+        return ["Without a given split into training and test, leaks cannot be checked."]
+    if leaks["people"] is None:
+        return ["People are unknown, so the same person may be on both sides."]
+    return []
+
+
+def prediction_lines(result: Findings) -> list[str]:
+    """Someone else's result: its score first, then what qualifies it."""
+    lines = [
+        f"accuracy {estimate(result)} on {count(result['n'], 'sample')}, "
+        f"with a {CONFIDENCE} over {result['interval']['over']}.",
+        f"Macro F1 {percent(result['macro_f1'])}, "
+        f"mean class accuracy {percent(result['mean_class_accuracy'])}.",
+    ]
+    if left_out := result["left_out"]:
+        lines.append(
+            f"It leaves out {len(left_out):,} of {count(result['expected'], 'test sample')}; "
+            f"counting them as wrong gives {percent(result['accuracy_with_left_out'])}."
+        )
+    if strays := result["not_in_test"]:
+        lines.append(f"It predicts {count(len(strays), 'sample')} from outside the test set.")
+    leaks, free = result["leaks"], result["leak_free"]
+    if leaks is None:
+        return [*lines, "Without its training data, leaks cannot be checked."]
+    lines += _leaks(leaks, "predicted sample", None)
+    if not leaks["near"]:
+        lines.append("No predicted sample has a twin in training.")
+    elif free and free["accuracy"] is not None:
+        lines.append(
+            f"Without the leaked samples it scores {estimate(free)}; "
+            f"on them, {percent(free['accuracy_on_leaked'])}."
+        )
+    return lines
+
+
+def _leaks(leaks: Findings, noun: str, against: str | None) -> list[str]:
+    found, training = [], against or "training"
+    if near := leaks["near"]:
+        found.append(
+            f"{near:,} of {count(leaks['n'], noun)} {'has' if near == 1 else 'have'} "
+            f"a twin in {training} ({leaks['exact']:,} exact)."
+        )
+    if people := leaks["people"]:
+        who = count(len(people), "person", "people")
+        found.append(f"The {noun}s share {who} with {training}: {listing(people)}.")
+    return found
