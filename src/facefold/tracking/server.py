@@ -1,0 +1,39 @@
+"""MLflow's UI inside this process: one import, no workers, and no child to leave behind."""
+
+import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+from facefold.errors import UserError
+from facefold.tracking import view
+from facefold.tracking.store import Store
+from facefold.tracking.writer import Writer
+
+_HOST = "127.0.0.1"
+
+
+def serve(store: Store, port: int, on_ready: Callable[[str], None]) -> None:
+    try:
+        listener = socket.create_server((_HOST, port))
+    except (OSError, OverflowError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
+        raise UserError(f"Cannot use port {port} ({cause}); choose another with --port.") from None
+    with listener, suppress(KeyboardInterrupt):
+        try:
+            with store.lock():
+                route = view.route(Writer(store).experiment_id)
+        except Exception as error:
+            raise UserError(f"{store.failure(error)}; mend it or MLFLOW_TRACKING_URI.") from None
+
+        import uvicorn
+        from mlflow.server import constants
+
+        os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+        os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = store.uri
+        os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = store.new_artifact_root or ""
+        from mlflow.server.fastapi_app import app
+
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
+        on_ready(f"http://{_HOST}:{listener.getsockname()[1]}/{route}")
+        server.run([listener])
