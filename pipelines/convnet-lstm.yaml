@@ -17,7 +17,7 @@ model:
 training:
   epochs: 20
   batch: 64
-  learning_rate: 0.001
+  learning_rate: 0.003
 
 search:
   sampler: none # Or random, tpe, kgmo: they search the learning rate.

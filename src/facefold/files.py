@@ -25,8 +25,12 @@ def read_json(path: Path) -> Any:
 
 
 def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
-        draft.write_bytes(json.dumps(value, indent=1, allow_nan=False).encode() + b"\n")
+        draft.write_bytes(text.encode())
 
 
 @contextmanager

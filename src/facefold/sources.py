@@ -23,7 +23,9 @@ def sources_digest(modules: dict[str, Path]) -> str:
     return value_digest({name: path.read_text("utf-8") for name, path in modules.items()})
 
 
-def imported(start: str, root: Path, prefix: str = "", skip: Collection[str] = ()) -> dict[str, Path]:
+def imported(
+    start: str, root: Path, prefix: str = "", skip: Collection[str] = ()
+) -> dict[str, Path]:
     """`start` and the modules under `root` that it imports, directly or not, even lazily."""
     found: dict[str, Path] = {}
     seen, pending = {"", *skip}, [start]

@@ -68,7 +68,8 @@ def rankings(records: Sequence[Record]) -> list[Ranking]:
         run = record.run
         fields[run["dataset"]["name"], run["protocol"], run["test_digest"]].append(record)
     ordered = sorted(
-        fields.values(), key=lambda field: (strictness(field[0])[0], -len(field), strictness(field[0]))
+        fields.values(),
+        key=lambda field: (strictness(field[0])[0], -len(field), strictness(field[0])),
     )
     return [_rank(field) for field in ordered]
 

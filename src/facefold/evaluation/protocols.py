@@ -169,7 +169,7 @@ def _stratified(manifest: pd.DataFrame, rows: np.ndarray, count: int) -> np.ndar
     """Each row's part. Copies follow their first; without copies, this is `StratifiedKFold`."""
     if (largest := _largest_class(manifest, rows)) < count:
         raise _TooFewError(
-            f"{count} parts need {count} distinct samples of a class, but the largest has {largest}."
+            f"{count} parts need {count} distinct samples of a class; the largest has {largest}."
         )
     _, firsts, group = np.unique(
         manifest["group"].to_numpy()[rows], return_index=True, return_inverse=True

@@ -110,19 +110,10 @@ def write_record(
     return Record(folder)
 
 
-def find_records(folders: Iterable[Path]) -> list[Record]:
-    """Every record at or below `folders`."""
-    found: dict[Path, Path] = {}
-    for folder in folders:
-        runs = [
-            run
-            for run in sorted(folder.rglob(RUN))
-            if not any(part.endswith(".partial") for part in run.parts)
-        ]
-        if not runs:
-            raise UserError(f"{folder} holds no records; run `dvc repro` or `facefold evaluate`.")
-        found |= {run.resolve(): run.parent for run in runs}
-    return [Record(folder) for folder in found.values()]
+def record_folders(folder: Path) -> list[Path]:
+    """Every record at or below `folder`, apart from any that a killed run left half written."""
+    runs = sorted(folder.rglob(RUN))
+    return [run.parent for run in runs if not any(part.endswith(".partial") for part in run.parts)]
 
 
 _ROLES = ("train", "validation", "test")

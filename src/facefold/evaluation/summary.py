@@ -39,7 +39,9 @@ def summarise(tables: Tables) -> dict[str, Any]:
         "missing": dict(zip(missing["id"], missing["status"], strict=True)),
         "over_folds": over_folds,
         "folds": folds,
-        "seeds": {str(seed): float(v) for seed, v in answers.groupby("seed")["correct"].mean().items()},
+        "seeds": {
+            str(seed): float(v) for seed, v in answers.groupby("seed")["correct"].mean().items()
+        },
         "people": _accuracy_by(answers, tested["subject"]) if "subject" in tested else {},
         "attributes": {
             name: _accuracy_by(answers, values)

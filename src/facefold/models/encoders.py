@@ -1,6 +1,7 @@
 """Our own convolutional encoders: pictures (B, C, S, S) in [0, 1] to maps (B, D, h, w)."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from torch import Tensor, nn
 
@@ -24,7 +25,7 @@ def _convolution(
 
 def convnet(channels: int, widths: Sequence[int] = (16, 32, 64, 128)) -> nn.Sequential:
     """Plain blocks of convolution, pooling and normalisation, each halving the picture."""
-    blocks = [_convolution(a, b, pool=True) for a, b in zip(widths, widths[1:], strict=False)]
+    blocks = [_convolution(a, b, pool=True) for a, b in pairwise(widths)]
     return nn.Sequential(Centre(), _convolution(channels, widths[0], 5, stride=2), *blocks)
 
 

@@ -56,7 +56,7 @@ def fit_network(
             callbacks=[_Checkpoint(checkpoint)] if checkpoint else [],
             plugins=[LightningEnvironment()],  # One process, even inside a SLURM job.
             logger=False,
-            enable_checkpointing=False,
+            enable_checkpointing=checkpoint is not None,
             enable_progress_bar=False,
             enable_model_summary=False,
         )

@@ -26,7 +26,9 @@ def run_search(search: Search, objective: Objective, seed: int) -> list[dict[str
     if search.sampler == "grid":
         choices: Any = search.space.values()
         points = [dict(zip(search.space, point, strict=True)) for point in product(*choices)]
-        return [_attempt(n, point, objective, lambda score: False) for n, point in enumerate(points)]
+        return [
+            _attempt(n, point, objective, lambda score: False) for n, point in enumerate(points)
+        ]
 
     import optuna
 

@@ -47,6 +47,12 @@ class Preparation(Settings):
     frames: PositiveInt = 8
     limit: Annotated[int, Field(ge=10)] | None = None
 
+    def for_another_set(self) -> "Preparation":
+        """The same treatment of faces, without what describes this set's files."""
+        return Preparation(
+            **self.model_dump(exclude_unset=True, exclude={"layout", "pattern", "limit"})
+        )
+
 
 class Features(Settings):
     dataset: Name

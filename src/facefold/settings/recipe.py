@@ -145,7 +145,9 @@ class Recipe(Settings):
             raise ValueError("an SVM needs input.descriptor: hog or lbp.")
         if self.input.descriptor and not model.is_svm:
             raise ValueError("input.descriptor feeds an SVM only; set model.name to svm.")
-        if model.frozen and (model.is_svm or model.class_ or not (model.pretrained or model.weights)):
+        if model.frozen and (
+            model.is_svm or model.class_ or not (model.pretrained or model.weights)
+        ):
             raise ValueError("model.frozen needs a timm backbone with pretrained: true or weights.")
         if model.temporal == "own" and not model.class_:
             raise ValueError("model.temporal: own is for a network named by model.class.")

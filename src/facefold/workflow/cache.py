@@ -19,7 +19,9 @@ from facefold.workflow.stores import AuditStore, FaceStore
 
 def cache_folder() -> Path:
     """Everything in it can be computed again."""
-    folder = Path(os.environ.get("FACEFOLD_CACHE") or Path(os.environ.get("DVC_ROOT", ""), ".facefold"))
+    folder = Path(
+        os.environ.get("FACEFOLD_CACHE") or Path(os.environ.get("DVC_ROOT", ""), ".facefold")
+    )
     if not folder.exists():
         folder.mkdir(parents=True, exist_ok=True)
         (folder / ".gitignore").write_text("*\n")

@@ -78,8 +78,8 @@ def evaluate(
     tracker = Tracker(workspace_root(), progress)
     train, other = prepare(opened), None
     if test:
-        shared = settings.model_dump(exclude_unset=True, exclude={"layout", "pattern", "limit"})
-        other = prepare(open_path(Path(test), Preparation(**shared), test_cropped), train.faces)
+        tested = open_path(Path(test), settings.for_another_set(), test_cropped)
+        other = prepare(tested, train.faces)
 
     method = Path(method).stem if method.endswith((".yaml", ".yml")) else method
     variant = ", ".join(f"{key.rpartition('.')[2]}={value}" for key, value in changes.items())

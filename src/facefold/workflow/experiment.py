@@ -79,7 +79,9 @@ class Experiment:
 
     def _folds(self, protocol: str, manifest: pd.DataFrame) -> list[Fold]:
         if (protocol == "cross-dataset") != (self.test is not None):
-            raise UserError("cross-dataset needs a second set in --test; no other protocol takes one.")
+            raise UserError(
+                "cross-dataset needs a second set in --test; no other protocol takes one."
+            )
         folds = make_folds(protocol, manifest, self.study.folds)
         return [without_test(fold) for fold in folds] if self.validation_only else folds
 
@@ -106,6 +108,7 @@ class Experiment:
             "experiment_key": experiment_key,
             **identity,
             "protocol": protocol,
+            "protocols": self.study.protocols,
             "tells": what_it_tells(protocol, manifest, folds),
             "dataset": dataset,
             "test_dataset": test,
@@ -134,7 +137,9 @@ class Experiment:
         pictures = {
             "mistakes": tested.faces.thumbnails(material.places[mistakes["row"].to_numpy()]),
             "suspects": tested.audit.suspects,
-            "mean_face": faces.thumbnails(usable[:: max(1, len(usable) // 256)]).mean(0).astype("u1"),
+            "mean_face": faces.thumbnails(usable[:: max(1, len(usable) // 256)])
+            .mean(0)
+            .astype("u1"),
             **{f"saliency.{n}": heat for n, heat in enumerate(results.saliency.values())},
         }
         run = {

@@ -42,7 +42,11 @@ def hash_sources(dataset: Dataset, base: Path, progress: Progress = SILENT) -> p
     """Each raw file's name within `base`, and its SHA-256."""
     files = dataset.files
     parts = map_spans(
-        lambda span: [file_digest(path) for path in files[span]], len(files), 64, "Hashing", progress
+        lambda span: [file_digest(path) for path in files[span]],
+        len(files),
+        64,
+        "Hashing",
+        progress,
     )
     names = [Path(relpath(path, base)).as_posix() for path in files]
     return pd.DataFrame({"file": names, "sha256": [digest for part in parts for digest in part]})
@@ -62,8 +66,13 @@ def prepare_faces(
     if preparation.limit and preparation.limit < len(rows):
         notes.append(f"A random {preparation.limit:,} of the {len(rows):,} samples are used.")
         rows = np.sort(np.random.default_rng(42).permutation(rows)[: preparation.limit])
-    size = preparation.size or _natural_size(dataset, rows)
-    shape = (preparation.frames if dataset.clips else 1, size, size, 3 if dataset.pixels is None else 1)
+    size = preparation.size or natural_size(dataset, rows)
+    shape = (
+        preparation.frames if dataset.clips else 1,
+        size,
+        size,
+        3 if dataset.pixels is None else 1,
+    )
     outcomes, colour = [], False
 
     def crop(span: slice) -> list[_Sample]:
@@ -105,7 +114,7 @@ def prepare_faces(
     return FaceStore(target)
 
 
-def _natural_size(dataset: Dataset, rows: np.ndarray) -> int:
+def natural_size(dataset: Dataset, rows: np.ndarray) -> int:
     """The pictures' usual size, up to a cap beyond which no method here gains."""
     cap = _LARGEST_CLIP if dataset.clips else _LARGEST_STILL
     sides = []
@@ -149,7 +158,9 @@ def _sample(
 def _keep_one_channel(path: Path) -> None:
     with atomic(path) as draft:
         faces = np.load(path, mmap_mode="r")
-        write_rows(draft, len(faces), (faces[i : i + 64, ..., :1] for i in range(0, len(faces), 64)))
+        write_rows(
+            draft, len(faces), (faces[i : i + 64, ..., :1] for i in range(0, len(faces), 64))
+        )
         del faces  # Windows cannot replace a mapped file.
 
 

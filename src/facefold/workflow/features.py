@@ -30,7 +30,7 @@ def extract_features(
     """`like` is the training set, where `store` is another set that is only tested on."""
     faces = store.faces
     extractor = Extractor(extraction, (like or store).faces.shape[1:])
-    # Small steps keep a descriptor's working arrays in the cache; a backbone brings its own threads.
+    # Small steps keep a descriptor's arrays in the cache; a backbone brings its own threads.
     step = max(1, 2**17 // (extractor.frames * extractor.side**2))
     threads = 1 if extraction.backbone else None
 
@@ -47,7 +47,9 @@ def extract_features(
     with atomic(target) as draft:
         draft.mkdir()
         started = time.perf_counter()
-        digests = [write_rows(draft / "values.npy", len(faces), chunks(np.arange(len(faces)), None))]
+        digests = [
+            write_rows(draft / "values.npy", len(faces), chunks(np.arange(len(faces)), None))
+        ]
         seconds = time.perf_counter() - started
         for number, condition in enumerate(conditions):
             path = draft / f"stress-{number}.npy"

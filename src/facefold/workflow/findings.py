@@ -19,31 +19,16 @@ SUSPECTS_A_KIND = 24
 def audit_faces(store: FaceStore, target: Path, progress: Progress = SILENT) -> AuditStore:
     manifest = store.manifest
     twins = pd.DataFrame(find_twins(store.faces, progress=progress)._asdict())
-    readable = ~manifest["status"].str.startswith("unreadable")
-    blank = is_blank(store.faces) & readable
-    pairs = copy_pairs(manifest, twins)
-    photo = connected_groups(len(manifest), pairs["first"], pairs["second"])
-    labels = manifest["label"]
-    missing = manifest[manifest["status"] != "ok"]
+    blank = is_blank(store.faces) & ~manifest["status"].str.startswith("unreadable")
     preparation = store.info["preparation"]
     aligns = preparation["align"] and preparation["detector"] != "none"
-    suspects = choose_suspects(manifest, pairs)
+    unaligned = (manifest["status"] == "ok") & ~manifest["aligned"]
+    suspects = choose_suspects(manifest, copy_pairs(manifest, twins))
     findings = {
-        "samples": len(manifest),
-        "subjects": manifest["subject"].nunique() if "subject" in manifest else None,
-        "distinct": manifest["digest"].nunique(),
-        "distinct_photos": len(np.unique(photo)),
+        **table_findings(manifest, twins),
         "blank": int(blank.sum()),
         "blank_ids": manifest["id"][blank].tolist(),
-        "conflicts": {
-            "exact": int((labels.groupby(manifest["digest"]).nunique() > 1).sum()),
-            "near": int((labels.groupby(photo).nunique() > 1).sum()),
-        },
-        "leaks": _official_leaks(manifest, Copies(manifest, twins)),
-        "missing": dict(zip(missing["id"], missing["status"], strict=True)),
-        "unaligned": int((~manifest["aligned"]).sum()) - len(missing) if aligns else None,
-        "classes": {label: int((labels == label).sum()) for label in ordered(labels.unique())},
-        "splits": _splits(manifest),
+        "unaligned": int(unaligned.sum()) if aligns else None,
         "notes": store.info["notes"],
         "suspects": describe_pairs(manifest, suspects),
     }
@@ -54,6 +39,28 @@ def audit_faces(store: FaceStore, target: Path, progress: Progress = SILENT) -> 
         twins.to_parquet(draft / "twins.parquet")
         np.save(draft / "suspects.npy", pictures)
     return AuditStore(target)
+
+
+def table_findings(manifest: pd.DataFrame, twins: pd.DataFrame) -> dict[str, Any]:
+    """The findings that need no pixels, which `verify` can therefore compute again."""
+    pairs = copy_pairs(manifest, twins)
+    photo = connected_groups(len(manifest), pairs["first"], pairs["second"])
+    labels = manifest["label"]
+    missing = manifest[manifest["status"] != "ok"]
+    return {
+        "samples": len(manifest),
+        "subjects": manifest["subject"].nunique() if "subject" in manifest else None,
+        "distinct": manifest["digest"].nunique(),
+        "distinct_photos": len(np.unique(photo)),
+        "conflicts": {
+            "exact": int((labels.groupby(manifest["digest"]).nunique() > 1).sum()),
+            "near": int((labels.groupby(photo).nunique() > 1).sum()),
+        },
+        "leaks": _official_leaks(manifest, Copies(manifest, twins)),
+        "missing": dict(zip(missing["id"], missing["status"], strict=True)),
+        "classes": {label: int((labels == label).sum()) for label in ordered(labels.unique())},
+        "splits": _splits(manifest),
+    }
 
 
 def count_leaks(
@@ -121,4 +128,6 @@ def _splits(manifest: pd.DataFrame) -> dict[str, dict[str, int]]:
     if "split" not in manifest:
         return {}
     counts = pd.crosstab(manifest["label"], manifest["split"])
-    return {name: counts[name].to_dict() for name in ("train", "validation", "test") if name in counts}
+    return {
+        name: counts[name].to_dict() for name in ("train", "validation", "test") if name in counts
+    }

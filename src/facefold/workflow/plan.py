@@ -44,7 +44,10 @@ def _plans(params: Params) -> dict[str, Any]:
     for name, preparation in params.datasets.items():
         if name not in params.generated and not (RAW / name).exists():
             raise UserError(f"{RAW / name} is missing; run `dvc pull`, or `facefold add` the data.")
-        plans[f"faces/{name}"] = [*code("workflow.faces"), weights_digest(preparation.detector_weights)]
+        plans[f"faces/{name}"] = [
+            *code("workflow.faces"),
+            weights_digest(preparation.detector_weights),
+        ]
 
     inputs: dict[str, dict[str, Any]] = {name: {} for name in params.features}
     for name, experiment in params.every_experiment.items():

@@ -8,7 +8,7 @@ from facefold.progress import Progress
 from facefold.settings.params import CrossExperiment, load_params
 from facefold.workflow.plan import recipe_of
 from facefold.workflow.stores import AuditStore, FaceStore
-from facefold.workflow.workspace import AUDIT, FACES, FEATURES, RAW, RESULTS, workspace_root
+from facefold.workflow.workspace import AUDIT, FACES, FEATURES, RAW, REPORT, RESULTS, workspace_root
 
 
 def generate(name: str, progress: Progress) -> None:
@@ -57,7 +57,7 @@ def features(name: str, progress: Progress) -> None:
             extract_features(store, extraction, draft / extraction_name(extraction), progress)
 
 
-def evaluate(name: str, progress: Progress, workers: int | None = None) -> None:
+def evaluate(name: str, progress: Progress) -> None:
     from facefold.tracking import Tracker
     from facefold.workflow.cache import cache_folder, cached_features
     from facefold.workflow.experiment import Experiment
@@ -79,4 +79,25 @@ def evaluate(name: str, progress: Progress, workers: int | None = None) -> None:
         test = prepared(entry.test, cached_features(other, recipe.extraction, progress, like=store))
     label = name.removeprefix(f"{entry.dataset}-") if entry.set else entry.method
     experiment = Experiment(name, entry.method, label, recipe, entry, train, test)
-    tracker.sync(experiment.run(RESULTS / name, cache_folder(), workers, tracker.watch, progress))
+    tracker.sync(experiment.run(RESULTS / name, cache_folder(), None, tracker.watch, progress))
+
+
+def report() -> None:
+    from facefold.evaluation.record import Record
+    from facefold.workflow.reporting import face_policy, planned_records, write_report
+
+    write_report([Record(path) for path in planned_records(Path())], REPORT, face_policy())
+
+
+def publish(progress: Progress) -> str:
+    """Runs every time, as DVC cannot know what MLflow holds. Returns the closing table."""
+    from facefold.evaluation.record import Record
+    from facefold.report.tables import comparison
+    from facefold.workflow import reporting
+
+    records = [Record(path) for path in reporting.planned_records(Path())]
+    if not records:
+        return "There are no experiments yet; add a data set with `facefold add PATH`."
+    page = REPORT / reporting.PAGE
+    reporting.publish(records, reporting.face_policy(), progress, page.read_text("utf-8"))
+    return f"{comparison(records, 'text')}\nReport: {page.as_posix()}    MLflow: facefold ui"

@@ -1,0 +1,140 @@
+# The pipeline. What runs is listed in params.yaml, and how in pipelines/.
+stages:
+  plan:
+    desc: Check the settings, and hash the code and weights that each later stage uses
+    cmd: facefold stage plan
+    always_changed: true
+    outs:
+      - data/plan
+
+  generate:
+    foreach: ${generated}
+    do:
+      desc: Draw a synthetic data set
+      cmd: facefold stage generate ${key}
+      deps:
+        - data/plan/generate.json
+      params:
+        - generated.${key}
+      outs:
+        - data/raw/${key}
+
+  faces:
+    foreach: ${datasets}
+    do:
+      desc: Read, detect, align and crop
+      cmd: facefold stage faces ${key}
+      deps:
+        - data/plan/faces/${key}.json
+        - data/raw/${key}
+      params:
+        - datasets.${key}
+      outs:
+        - data/faces/${key}
+
+  audit:
+    foreach: ${datasets}
+    do:
+      desc: Find copies, blanks, conflicting labels and leaks
+      cmd: facefold stage audit ${key}
+      deps:
+        - data/plan/audit.json
+        - data/faces/${key}
+      outs:
+        - data/audit/${key}
+
+  features:
+    foreach: ${features}
+    do:
+      desc: Compute an input once, for every experiment that names it
+      cmd: facefold stage features ${key}
+      deps:
+        - data/plan/features/${key}.json
+        - data/faces/${item.dataset}
+      outs:
+        - data/features/${key}
+
+  evaluate:
+    foreach: ${experiments}
+    do:
+      desc: Search, fit and predict for each protocol, seed and fold
+      cmd: facefold stage evaluate ${key}
+      deps:
+        - data/plan/evaluate/${key}.json
+        - data/faces/${item.dataset}
+        - data/audit/${item.dataset}
+        - data/features/${item.features}
+      params:
+        - experiments.${key}
+        - pipelines/${item.method}.yaml:
+      outs:
+        - results/${key}
+
+  cross:
+    foreach: ${cross}
+    do:
+      desc: Train on one data set and test on another
+      cmd: facefold stage evaluate ${key}
+      deps:
+        - data/plan/evaluate/${key}.json
+        - data/faces/${item.dataset}
+        - data/audit/${item.dataset}
+        - data/features/${item.features}
+        - data/faces/${item.test}
+        - data/audit/${item.test}
+      params:
+        - cross.${key}
+        - pipelines/${item.method}.yaml:
+      outs:
+        - results/${key}
+
+  report:
+    desc: Compare the records
+    cmd: facefold stage report
+    deps:
+      - data/plan/report.json
+      - results
+    params:
+      - experiments
+      - cross
+      - report
+    outs:
+      - report/report.html
+      - report/accuracy.csv
+      - report/confusion.csv
+      - report/curves.csv
+      - report/search.csv
+    metrics:
+      - report/metrics.json:
+          cache: false
+
+  publish:
+    desc: Log what MLflow lacks, and print the comparison
+    cmd: facefold stage publish
+    always_changed: true
+    deps:
+      - report/report.html
+
+# write_dvc_outputs also writes report/vega/{intervals,lines,matrix}.json (DVC's own templates
+# cannot tell experiments apart). List report/vega among the report stage's outs.
+plots:
+  - accuracy:
+      template: report/vega/intervals.json
+      title: Accuracy, with its 95% interval
+      x: accuracy
+      y: {report/accuracy.csv: result}
+  - confusion:
+      template: report/vega/matrix.json
+      title: Confusion under the strictest protocol
+      x: predicted
+      y: {report/confusion.csv: label}
+  - curves:
+      template: report/vega/lines.json
+      title: Validation accuracy while training
+      x: epoch
+      y: {report/curves.csv: validation_accuracy}
+  - search:
+      template: report/vega/lines.json
+      title: Best validation accuracy so far
+      x: trials
+      y: {report/search.csv: best_so_far}

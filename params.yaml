@@ -1,0 +1,82 @@
+# What `dvc repro` runs. `facefold add PATH` fills these sections; docs/workflow.md lists every key.
+
+# Synthetic sets of drawn faces. They show the machinery, and rank nothing.
+generated:
+  demo: {people: 10, takes: 2}
+  demo-clips: {people: 6, takes: 2, frames: 8}
+
+# Each is a folder in data/raw. The detector is viola-jones, yunet, dlib, or none for face crops.
+datasets:
+  demo: {detector: none}
+  demo-clips: {detector: none, frames: 4}
+
+# Each is a stage that computes the input of the experiments that name it.
+features:
+  demo-hog: {dataset: demo}
+  demo-lbp: {dataset: demo}
+  demo-grey: {dataset: demo}
+  demo-clips-grey: {dataset: demo-clips}
+
+# A method is a recipe in pipelines/, and `set` changes it for one experiment.
+experiments:
+  demo-hog-svm:
+    dataset: demo
+    method: hog-svm
+    features: demo-hog
+    protocols: [holdout, kfold, loso]
+  demo-lbp-svm:
+    dataset: demo
+    method: lbp-svm
+    features: demo-lbp
+    protocols: [holdout, kfold, loso]
+  demo-convnet:
+    dataset: demo
+    method: convnet
+    features: demo-grey
+    protocols: [holdout, subject-kfold]
+    set:
+      input: {size: 32}
+      training: {batch: 16, epochs: 30}
+  demo-convnet-random:
+    dataset: demo
+    method: convnet
+    features: demo-grey
+    protocols: [holdout]
+    set:
+      input: {size: 32}
+      training: {batch: 16, epochs: 30}
+      search: {sampler: random, trials: 15, proxy: {training.steps: 8}}
+  demo-convnet-tpe:
+    dataset: demo
+    method: convnet
+    features: demo-grey
+    protocols: [holdout]
+    set:
+      input: {size: 32}
+      training: {batch: 16, epochs: 30}
+      search: {sampler: tpe, trials: 15, proxy: {training.steps: 8}}
+  demo-convnet-kgmo:
+    dataset: demo
+    method: convnet
+    features: demo-grey
+    protocols: [holdout]
+    set:
+      input: {size: 32}
+      training: {batch: 16, epochs: 30}
+      search: {sampler: kgmo, trials: 15, proxy: {training.steps: 8}}
+  demo-clips-convnet-lstm:
+    dataset: demo-clips
+    method: convnet-lstm
+    features: demo-clips-grey
+    protocols: [holdout]
+    set:
+      input: {size: 32}
+      training: {batch: 8, epochs: 30}
+
+# Experiments as above, with a second data set to `test` on in place of protocols.
+cross: {}
+
+# Faces in the report: auto shows them except for restricted data sets, and never sends them to a
+# remote MLflow server. The other choices are always and never.
+report:
+  faces: auto

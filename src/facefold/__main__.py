@@ -1,0 +1,4 @@
+from facefold.cli import main
+
+if __name__ == "__main__":
+    main()

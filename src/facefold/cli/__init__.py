@@ -1,0 +1,34 @@
+"""The command line. Each command imports what it needs as it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from facefold.cli import auditing, evaluating, stages, workspace
+from facefold.errors import UserError
+
+app = typer.Typer(
+    help="Facial expression recognition, with the accuracy that holds on new faces.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _command in (
+    workspace.init,
+    workspace.add,
+    evaluating.evaluate,
+    evaluating.report,
+    workspace.ui,
+    auditing.audit,
+    auditing.verify,
+):
+    app.command()(_command)
+app.add_typer(stages.app, name="stage", hidden=True)
+
+
+def main() -> None:
+    try:
+        app()
+    except (UserError, OSError) as error:  # An OSError names its cause: a full disk, a permission.
+        print(f"facefold: {error}", file=sys.stderr)
+        sys.exit(2)

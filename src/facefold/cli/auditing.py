@@ -1,0 +1,70 @@
+"""Commands for those who must sign off a data set or a result."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from facefold.cli import options
+
+
+def audit(
+    path: options.Data,
+    against: Annotated[
+        Path | None, Option(metavar="TRAIN", help="Look for leaks from this training set.")
+    ] = None,
+    predictions: Annotated[
+        Path | None, Option(help="Score this table: id or path, predicted, and optionally fold.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The page; by default NAME-audit.html, and none with --json.")
+    ] = None,
+    faces: options.ShowFaces = None,
+    as_json: options.Json = False,
+    cropped: options.Cropped = False,
+    pattern: options.Pattern = None,
+    layout: options.Layout = None,
+    detector: options.Detector = None,
+    detector_weights: options.DetectorWeights = None,
+) -> None:
+    """Find what is wrong with a data set, or with someone else's result on it."""
+    from facefold.cli.terminal import showing_progress
+    from facefold.files import write_text
+    from facefold.report.text import audit_text
+    from facefold.workflow import audit as workflow
+    from facefold.workflow.reporting import face_policy
+
+    policy = faces.value if faces else face_policy()
+    with showing_progress() as progress:
+        result = workflow.audit(
+            path,
+            against=against,
+            predictions=predictions,
+            cropped=cropped,
+            preparation=options.given(
+                pattern=pattern, layout=layout, detector=detector, detector_weights=detector_weights
+            ),
+            progress=progress,
+        )
+        if out := out or (None if as_json else Path(f"{result.name}-audit.html")):
+            write_text(out, result.page(policy))
+            progress.notice(f"Page: {out}")
+    print(json.dumps(result.findings, indent=1) if as_json else audit_text(result.findings))
+
+
+def verify(
+    folder: Annotated[Path, Argument(help="A workspace, or a folder of records.")] = Path(),
+) -> None:
+    """Recompute every figure from the records. Exits with 1 on any mismatch."""
+    from facefold.cli.terminal import showing_progress
+    from facefold.workflow import verify as workflow
+
+    with showing_progress() as progress:
+        verdict = workflow.verify(folder, progress=progress)
+    for line in (*verdict.mismatches, *(f"Not checked: {line}" for line in verdict.unchecked)):
+        print(line)
+    if not verdict.passed:
+        print(f"FAILED: {len(verdict.mismatches)} mismatches.")
+        raise Exit(1)
+    print(f"Verified {verdict.records} records: every figure follows from their predictions.")

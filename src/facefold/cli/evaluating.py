@@ -1,0 +1,106 @@
+"""Commands that run an experiment and compare results."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from facefold.cli import options
+
+
+class Format(StrEnum):
+    html = "html"
+    markdown = "markdown"
+    latex = "latex"
+    csv = "csv"
+
+
+def evaluate(
+    path: options.Data,
+    method: Annotated[str, Option(help="A recipe: its name in pipelines/, or a YAML file.")],
+    protocol: options.Protocols = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change the recipe: training.epochs=5."),
+    ] = None,
+    seed: Annotated[list[int] | None, Option(help="Repeatable; by default, 0.")] = None,
+    folds: Annotated[int, Option(help="For kfold and subject-kfold.")] = 5,
+    test: Annotated[Path | None, Option(help="The set to test on, for cross-dataset.")] = None,
+    test_cropped: Annotated[bool, Option("--test-cropped", help="It holds face crops.")] = False,
+    validation_only: Annotated[
+        bool, Option("--validation-only", help="Score validation samples, and no test sample.")
+    ] = False,
+    out: Annotated[Path, Option(help="The folder for records.")] = Path("evaluations"),
+    threads: Annotated[int | None, Option(help="Threads a fit; results depend on it.")] = None,
+    workers: Annotated[int | None, Option(min=1, help="Fits at a time; they do not.")] = None,
+    as_json: options.Json = False,
+    cropped: options.Cropped = False,
+    pattern: options.Pattern = None,
+    layout: options.Layout = None,
+    detector: options.Detector = None,
+    detector_weights: options.DetectorWeights = None,
+    limit: options.Limit = None,
+) -> None:
+    """Run one experiment without DVC, with the same records and MLflow logging."""
+    from facefold.cli.terminal import showing_progress
+    from facefold.report.tables import comparison
+    from facefold.workflow import evaluate as workflow
+
+    with showing_progress() as progress:
+        records = workflow.evaluate(
+            path,
+            method,
+            protocol or (),
+            set=options.assignments(changes),
+            seeds=seed or [0],
+            folds=folds,
+            cropped=cropped,
+            preparation=options.given(
+                pattern=pattern,
+                layout=layout,
+                detector=detector,
+                detector_weights=detector_weights,
+                limit=limit,
+            ),
+            test=test,
+            test_cropped=test_cropped,
+            validation_only=validation_only,
+            out=out,
+            threads=threads,
+            workers=workers,
+            progress=progress,
+        )
+        progress.notice(f"Records: {records[0].folder.parent}")
+    if as_json:
+        print(json.dumps([workflow.headline(record) for record in records], indent=1))
+    else:
+        print(comparison(records, "text"))
+
+
+def report(
+    folders: Annotated[
+        list[Path] | None, Argument(help="Folders of records; by default, this workspace.")
+    ] = None,
+    kind: Annotated[Format, Option("--format")] = Format.html,
+    out: Annotated[
+        Path | None, Option(help="By default report.html, or standard output for a table.")
+    ] = None,
+    faces: options.ShowFaces = None,
+) -> None:
+    """Compare records, and log to MLflow those that it lacks."""
+    from facefold.cli.terminal import showing_progress
+    from facefold.files import write_text
+    from facefold.report.tables import comparison
+    from facefold.workflow import reporting
+
+    records = reporting.current_records(folders or [Path()])
+    policy = faces.value if faces else reporting.face_policy()
+    page = reporting.render_page(records, policy) if kind is Format.html else None
+    with showing_progress() as progress:
+        if out := out or (Path(reporting.PAGE) if page else None):
+            write_text(out, page or comparison(records, kind.value))
+            progress.notice(f"Report: {out}")
+        reporting.publish(records, policy, progress, page)
+    print(comparison(records, "text" if out else kind.value).rstrip("\n"))

@@ -1,0 +1,66 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from facefold.errors import UserError
+
+
+class Faces(StrEnum):
+    auto = "auto"
+    always = "always"
+    never = "never"
+
+
+_READING = "Reading the data"
+
+Data = Annotated[Path, Argument(help="A data set: a folder, an archive or a table.")]
+Cropped = Annotated[
+    bool, Option("--cropped", help="The pictures are face crops already.", rich_help_panel=_READING)
+]
+Pattern = Annotated[
+    str | None,
+    Option(help="Read labels from paths: '{subject}/{label}/*'.", rich_help_panel=_READING),
+]
+Layout = Annotated[
+    str | None, Option(help="Name the layout, such as ferplus.", rich_help_panel=_READING)
+]
+Detector = Annotated[
+    str | None, Option(help="viola-jones (default), yunet or dlib.", rich_help_panel=_READING)
+]
+DetectorWeights = Annotated[
+    str | None, Option(help="The file of YuNet's or dlib's model.", rich_help_panel=_READING)
+]
+Limit = Annotated[int | None, Option(help="Use only a random N samples.", rich_help_panel=_READING)]
+Protocols = Annotated[
+    list[str] | None,
+    Option(
+        "--protocol",
+        help="holdout, kfold, subject-kfold, loso, cross-dataset or oversample-first. "
+        "Repeatable; by default, those that suit the data.",
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+ShowFaces = Annotated[
+    Faces | None, Option(help="Faces on the page. auto leaves out those of restricted data sets.")
+]
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def assignments(texts: list[str] | None) -> dict[str, Any]:
+    """`KEY=VALUE` texts, with each value read as YAML."""
+    from facefold.settings.schema import load_yaml
+
+    changes = {}
+    for text in texts or ():
+        key, equals, value = text.partition("=")
+        if not equals or not key.strip():
+            raise UserError(f"--set takes KEY=VALUE, such as training.epochs=5, not '{text}'.")
+        changes[key.strip()] = load_yaml(value)
+    return changes

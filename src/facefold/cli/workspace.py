@@ -1,0 +1,73 @@
+"""Commands that make, fill and show a workspace."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, launch
+
+from facefold.cli import options
+
+
+def init(
+    folder: Annotated[Path, Argument(help="Where to make it.")],
+    demo: Annotated[bool, Option(help="Start with the synthetic demo's experiments.")] = True,
+) -> None:
+    """Make a workspace, ready for `dvc repro`."""
+    from facefold.workflow.init import init_workspace
+
+    init_workspace(folder, demo)
+    then = "dvc repro" if demo else "facefold add PATH"
+    print(f"Made a workspace. Next: cd {shlex.quote(str(folder))} && {then}")
+
+
+def add(
+    path: options.Data,
+    name: Annotated[str | None, Option(help="Its name here; by default, the folder's.")] = None,
+    method: Annotated[
+        list[str] | None, Option(help="A recipe in pipelines/. Repeatable; by default, quick ones.")
+    ] = None,
+    protocol: options.Protocols = None,
+    cropped: options.Cropped = False,
+    pattern: options.Pattern = None,
+    layout: options.Layout = None,
+    detector: options.Detector = None,
+    detector_weights: options.DetectorWeights = None,
+) -> None:
+    """Version a data set with DVC, and add its experiments to params.yaml."""
+    from facefold.cli.terminal import showing_progress
+    from facefold.workflow.add import add_dataset
+
+    with showing_progress() as progress:
+        added = add_dataset(
+            path,
+            name=name,
+            methods=method or (),
+            protocols=protocol or (),
+            cropped=cropped,
+            preparation=options.given(
+                pattern=pattern, layout=layout, detector=detector, detector_weights=detector_weights
+            ),
+            progress=progress,
+        )
+    print(added.describe())
+
+
+def ui(
+    port: Annotated[int, Option(min=1, max=65535)] = 5000,
+    browser: Annotated[bool, Option(help="Open the comparison in a browser.")] = True,
+) -> None:
+    """Open the MLflow UI on this workspace, after logging any records that it lacks."""
+    from facefold.cli.terminal import showing_progress
+    from facefold.tracking import Tracker
+    from facefold.workflow.reporting import current_records, face_policy, publish
+    from facefold.workflow.workspace import workspace_root
+
+    def on_ready(url: str) -> None:
+        print(url, flush=True)
+        if browser:
+            launch(url)
+
+    with showing_progress() as progress:
+        publish(current_records(required=False), face_policy(), progress)
+    Tracker(workspace_root()).serve(port, on_ready)

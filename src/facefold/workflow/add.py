@@ -1,0 +1,142 @@
+"""Adding a data set to a workspace, with experiments that suit it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from facefold.datasets import Dataset
+from facefold.errors import UserError
+from facefold.evaluation.protocols import default_protocols, make_folds
+from facefold.faces import load_detector
+from facefold.labels import ordered
+from facefold.progress import Progress
+from facefold.settings.editing import editing_params, put
+from facefold.settings.params import NAME, Experiment, Preparation, Study, load_params
+from facefold.settings.recipe import Recipe
+from facefold.workflow.cache import open_path
+from facefold.workflow.faces import natural_size
+from facefold.workflow.importing import import_dataset
+from facefold.workflow.plan import recipe_of
+from facefold.workflow.workspace import RAW
+
+DEFAULT_METHODS = ("hog-svm", "lbp-svm", "convnet")
+_LARGE = 5000  # Samples, beyond which the default methods work at `_SMALL_SIDE`.
+_SMALL_SIDE = 48
+_PICTURE_BUDGET = 200_000  # What the default network sees over all folds: a few minutes on a CPU.
+
+
+@dataclass(frozen=True)
+class Added:
+    name: str
+    dataset: Dataset
+    detector: str
+    experiments: dict[str, list[str]]  # Each with its protocols.
+    has_demo: bool
+
+    def describe(self) -> str:
+        manifest = self.dataset.manifest
+        counts = manifest["label"].value_counts()
+        people = f"{manifest['subject'].nunique()} people" if "subject" in manifest else None
+        lines = [
+            f"{self.name}: {len(manifest):,} {'clips' if self.dataset.clips else 'stills'} "
+            f"in the layout '{self.dataset.layout}', of {people or 'unknown people'}"
+            + (", with an official split." if "split" in manifest else "."),
+            "Classes: " + ", ".join(f"{name} {counts[name]:,}" for name in ordered(counts.index)),
+            "Faces: " + ("taken as cropped" if self.detector == "none" else self.detector),
+            *self.dataset.notes,
+            *(f"Experiment {name}: {', '.join(own)}" for name, own in self.experiments.items()),
+        ]
+        if self.has_demo:
+            lines.append("The synthetic demo runs too, until you delete it from params.yaml.")
+        return "\n".join([*lines, "Next: dvc repro"])
+
+
+def add_dataset(
+    path: Path,
+    *,
+    name: str | None,
+    methods: Sequence[str],
+    protocols: Sequence[str],
+    cropped: bool,
+    preparation: Mapping[str, Any],
+    progress: Progress,
+) -> Added:
+    params = load_params(Path())
+    opened = open_path(path, Preparation.parse(preparation, ""), cropped)
+    dataset, settings = opened.dataset, opened.preparation
+    name = name or _plain(opened.name) or "faces"
+    if not re.fullmatch(NAME, name):
+        raise UserError(f"A name takes only letters, digits, - and _; try --name {_plain(name)}.")
+    if name in params.generated:
+        raise UserError(f"'{name}' names a generated set here; choose another with --name.")
+    weights = settings.detector_weights
+    load_detector(settings.detector, Path(weights) if weights else None)
+
+    planned = {}
+    for method in dict.fromkeys(methods or DEFAULT_METHODS):
+        entry = {"dataset": name, "method": method, "features": name}
+        recipe = recipe_of(Experiment.parse(entry, "")).resolved(dataset.clips)
+        own = list(protocols) or default_protocols(dataset.manifest, recipe.model.is_svm)
+        fits = _count_fits(dataset, Study.parse({"protocols": own}, "").protocols)
+        changes = {} if methods else _within_minutes(recipe, dataset, fits)
+        entry["features"] = f"{name}-{recipe.changed(changes).extraction.kind}"
+        planned[f"{name}-{method}"] = {**entry, "protocols": own} | (
+            {"set": changes} if changes else {}
+        )
+
+    rewritten = import_dataset(dataset, RAW / name, progress)
+    layout = {"layout": "table"} if rewritten else {"layout": dataset.layout}
+    wanted = {**layout, **settings.model_dump(exclude_defaults=True), "detector": settings.detector}
+    existing = params.datasets.get(name)
+    if (
+        existing
+        and (preparation or cropped)
+        and existing.model_dump() != Preparation(**wanted).model_dump()
+    ):
+        raise UserError(f"datasets.{name} has other settings; edit them in params.yaml.")
+    planned = {key: entry for key, entry in planned.items() if key not in params.every_experiment}
+    with editing_params(Path()) as document:
+        if name not in params.datasets:
+            put(document, "datasets", name, wanted)
+        for key, entry in reversed(planned.items()):
+            if entry["features"] not in document["features"]:
+                put(document, "features", entry["features"], {"dataset": name})
+            put(document, "experiments", key, entry)
+    detector = params.datasets.get(name, settings).detector
+    scheduled = {key: entry["protocols"] for key, entry in planned.items()}
+    return Added(name, dataset, detector, scheduled, bool(params.generated))
+
+
+def _plain(name: str) -> str:
+    letters = normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", letters.lower()).strip("-")
+
+
+def _count_fits(dataset: Dataset, protocols: Sequence[str]) -> int:
+    """Drawing the folds also refuses now, not in `dvc repro`, a protocol that cannot run."""
+    if "cross-dataset" in protocols:
+        raise UserError("Add both sets first, then name them under `cross` in params.yaml.")
+    manifest = dataset.manifest.assign(group=np.arange(len(dataset.manifest)))
+    return sum(len(make_folds(protocol, manifest)) for protocol in protocols)
+
+
+def _within_minutes(recipe: Recipe, dataset: Dataset, fits: int) -> dict[str, Any]:
+    """Changes that keep a default method to a few minutes on two cores."""
+    count, training = len(dataset.manifest), recipe.training
+    if recipe.model.is_svm:
+        large = count > _LARGE and natural_size(dataset, np.arange(count)) > _SMALL_SIDE
+        return {"input.size": _SMALL_SIDE} if large else {}
+    trained = 0.7 * count
+    pictures = trained * ((training.frames or recipe.input.frames) if dataset.clips else 1)
+    changes = {
+        "input.size": _SMALL_SIDE,
+        "training.epochs": int(np.clip(_PICTURE_BUDGET / (fits * pictures), 1, 40)),
+    }
+    if trained < 10 * training.batch:  # A small set needs more steps, not larger ones.
+        changes["training.batch"] = 16
+    return changes
