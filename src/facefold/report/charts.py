@@ -56,11 +56,11 @@ class Axis:
             return []
         if self.unit == "log":
             first, last = (round(math.log10(end)) for end in (self.low, self.high))
-            values = [10.0**power for power in range(first, last + 1, 1 + (last - first) // 7)]
-        else:
-            step = max(_round_step(self.high - self.low), self.unit == "whole")
-            first, last = math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)
-            values = [number * step for number in range(first, last + 1)]
+            powers = range(first, last + 1, 1 + (last - first) // 7)
+            return [(10.0**power, f"1e{power}") for power in powers]
+        step = max(_round_step(self.high - self.low), self.unit == "whole")
+        first, last = math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)
+        values = [number * step for number in range(first, last + 1)]
         return [(v, f"{100 * v:g}%" if self.unit == "share" else f"{v:g}") for v in values]
 
 

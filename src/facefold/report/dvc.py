@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from facefold.evaluation.record import Record
-from facefold.files import atomic, write_json
+from facefold.files import write_json, write_text
 from facefold.report import plots
 from facefold.report.boards import Board, boards, caveat, experiment_names
 from facefold.report.tables import to_csv
@@ -44,14 +44,11 @@ def write_dvc_outputs(records: Sequence[Record], folder: Path) -> None:
             for name, own in _rows(board, record).items():
                 rows[name] += [where | row for row in own]
     for name, columns in _COLUMNS.items():
-        with atomic(folder / f"{name}.csv") as draft:
-            table = pd.DataFrame(rows[name], columns=columns).round(_DIGITS)
-            draft.write_bytes(to_csv(table).encode())
-    with atomic(folder / "vega") as draft:
-        draft.mkdir()
-        for name in ("intervals", "lines", "matrix"):
-            template = files("facefold.report") / "templates" / f"{name}.vl.json"
-            (draft / f"{name}.json").write_bytes(template.read_bytes())
+        table = pd.DataFrame(rows[name], columns=columns).round(_DIGITS)
+        write_text(folder / f"{name}.csv", to_csv(table))
+    for name in ("intervals", "lines", "matrix"):
+        template = files("facefold.report") / "templates" / f"{name}.vl.json"
+        write_text(folder / "vega" / f"{name}.json", template.read_text("utf-8"))
 
 
 def _metrics(records: Sequence[Record]) -> dict[str, Any]:

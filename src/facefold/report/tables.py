@@ -3,13 +3,10 @@
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from io import StringIO
+from itertools import zip_longest
 from typing import Any
 
 import pandas as pd
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from facefold.errors import UserError, suggest
 from facefold.evaluation.record import Record
@@ -19,6 +16,7 @@ from facefold.report.verdict import verdict_line, without_leaks
 from facefold.report.wording import CONFIDENCE, count, estimate, points, printable
 
 WIDTH = 100
+_ROOM_FOR_NAMES = 24
 _LEGEND = f"Accuracy, with its {CONFIDENCE}."
 _CAVEATS = {
     "invalid": "invalid: copies of one picture are in training and test. Never ranked.",
@@ -111,7 +109,7 @@ def _notes(board: Board) -> list[str]:
         classes = record.run["recipe"]["classes"]
         remarks = [
             classes and f"only {', '.join(classes)}",
-            missing and f"{count(missing, 'sample')} without a face, counted as wrong",
+            f"{count(missing, 'sample')} without a face, counted as wrong" if missing else "",
             without_leaks(record),
         ]
         if any(remarks):
@@ -122,22 +120,37 @@ def _notes(board: Board) -> list[str]:
 
 
 def _text(board: Board) -> str:
-    protocols, tells, *rows = _grid(board)
-    table = Table(box=None, pad_edge=False, show_header=False)
-    for _ in protocols:
-        table.add_column(overflow="fold")
-    # Where a line cannot hold a score beside its interval, the interval moves down in one piece.
-    whole = [[name, *(cell.replace(" to ", "-") for cell in cells)] for name, *cells in rows]
-    for row in (protocols, tells, *whole):
-        table.add_row(*map(Text, row))
-    console = Console(file=StringIO(), width=WIDTH, force_jupyter=False)
-    drawn = ["".join(part.text for part in line) for line in console.render_lines(table)]
-    heading = textwrap.fill(f"{_heading(board)}. {_LEGEND}", WIDTH)
-    notes = [
-        textwrap.fill(note, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
-        for note in _notes(board)
+    # Without spaces, an interval that does not fit moves to the next line in one piece.
+    grid = [[name, *(cell.replace(" to ", "-") for cell in cells)] for name, *cells in _grid(board)]
+    widths = _widths(grid)
+    table = [
+        "  ".join(map(str.ljust, line, widths)).rstrip()
+        for row in grid
+        for line in zip_longest(*map(_wrap, row, widths), fillvalue="")
     ]
-    return "\n".join([heading, "=" * WIDTH, *map(str.rstrip, drawn), "-" * WIDTH, *notes])
+    heading = _wrap(f"{_heading(board)}. {_LEGEND}", WIDTH)
+    notes = [line for note in _notes(board) for line in _wrap(note, WIDTH, indent="  ")]
+    return "\n".join([*heading, "=" * WIDTH, *table, "-" * WIDTH, *notes])
+
+
+def _widths(grid: list[list[str]]) -> list[int]:
+    """To leave the names room, what each protocol tells wraps first, and then the scores."""
+    names, *columns = zip(*grid, strict=True)
+    longest = max(map(len, names))
+    for whole in (
+        columns,
+        [(protocol, *cells) for protocol, _, *cells in columns],
+        [tuple(" ".join(column).split()) for column in columns],
+    ):
+        widths = [max(map(len, texts)) for texts in whole]
+        room = WIDTH - sum(widths) - 2 * len(widths)
+        if room >= min(longest, _ROOM_FOR_NAMES):
+            break
+    return [min(longest, max(room, _ROOM_FOR_NAMES // 2)), *widths]
+
+
+def _wrap(text: str, width: int, indent: str = "") -> list[str]:
+    return textwrap.wrap(text, width, subsequent_indent=indent, break_on_hyphens=False)
 
 
 def _markdown(board: Board) -> str:

@@ -31,10 +31,9 @@ def extent(findings: Findings) -> str:
 def problems(findings: Findings) -> list[str]:
     """What is wrong, the gravest first."""
     found = []
-    for split in ("test", "validation"):
-        if leaks := findings["leaks"][split]:
-            against = findings.get("against") if split == "test" else None
-            found += _leaks(leaks, "sample" if against else f"{split} sample", against)
+    if leaks := findings["leaks"]["test"]:
+        against = findings.get("against")
+        found += _leaks(leaks, "sample" if against else "test sample", against)
     samples, conflicts = findings["samples"], findings["conflicts"]
     if copies := samples - findings["distinct_photos"]:
         exact = samples - findings["distinct"]
@@ -48,6 +47,8 @@ def problems(findings: Findings) -> list[str]:
         found.append(f"{count(findings['blank'], 'picture is', 'pictures are')} blank.")
     if missing := len(findings["missing"]):
         found.append(f"{count(missing, 'sample has', 'samples have')} no face.")
+    if leaks := findings["leaks"]["validation"]:
+        found += _leaks(leaks, "validation sample", None)
     sizes = findings["classes"]
     least, most = min(sizes, key=sizes.get), max(sizes, key=sizes.get)
     if sizes[most] > _UNEVEN * sizes[least]:
@@ -62,9 +63,10 @@ def all_clear(findings: Findings) -> str:
 
 def unchecked(findings: Findings) -> list[str]:
     """What the data gave no way to check. That is not the same as finding nothing."""
-    leaks = findings["leaks"]["test"]
+    # Predictions that name their folds bring a split of their own.
+    leaks = findings["leaks"]["test"] or (findings.get("predictions") or {}).get("leaks")
     if leaks is None:
-        return ["Without a given split into training and test, leaks cannot be checked."]
+        return ["With no training set or official split to compare, leaks cannot be checked."]
     if leaks["people"] is None:
         return ["People are unknown, so the same person may be on both sides."]
     return []

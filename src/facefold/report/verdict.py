@@ -16,6 +16,7 @@ class Verdict(NamedTuple):
     headline: str
     best: Record | None  # Only where its score holds on new faces.
     certainty: list[str]
+    aside: str = ""  # The leading score, where it does not.
 
 
 def verdict(board: Board) -> Verdict:
@@ -30,7 +31,7 @@ def verdict(board: Board) -> Verdict:
     if tells not in NEW:
         score = f"{name} scores {percent(first.metrics['accuracy'])} ({tells})."
         headline = "No test separates people, so accuracy on new faces is unknown."
-        return Verdict(headline, None, [score, *certainty])
+        return Verdict(headline, None, certainty, score)
     if len(ranking.records) == 1:
         return Verdict(f"{name} on {tells}", first, certainty)
     claim = "has no clear lead" if ranking.tied_with_best else "is best"
@@ -38,9 +39,9 @@ def verdict(board: Board) -> Verdict:
 
 
 def verdict_line(board: Board) -> str:
-    headline, best, certainty = verdict(board)
+    headline, best, certainty, aside = verdict(board)
     opening = f"{headline}: {percent(best.metrics['accuracy'])}." if best else headline
-    return " ".join([opening, *certainty])
+    return " ".join(filter(None, [opening, aside, *certainty]))
 
 
 def without_leaks(record: Record) -> str:
@@ -50,7 +51,7 @@ def without_leaks(record: Record) -> str:
         return ""
     if free["accuracy"] is None:
         return "every test sample has a twin in training"
-    return f"{estimate(free)} without {count(free['leaked'], 'leaked sample')}"
+    return f"without {count(free['leaked'], 'leaked sample')}, {estimate(free)}"
 
 
 def _certainty(board: Board, ranking: Ranking) -> list[str]:
@@ -62,7 +63,8 @@ def _certainty(board: Board, ranking: Ranking) -> list[str]:
     if leak_free := without_leaks(first):
         sentences.append(f"{leak_free.capitalize()}.")
     if tied := [board.name(record) for record in ranking.tied_with_best]:
-        sentences.append(f"It cannot be told apart from {listing(tied)} after Holm's correction.")
+        rivals = listing(tied, most=5)
+        sentences.append(f"It cannot be told apart from {rivals} after Holm's correction.")
     elif others:
         beaten = listing([board.name(record) for record in others])
         sentences.append(f"It beats {beaten} in paired tests with Holm's correction.")
