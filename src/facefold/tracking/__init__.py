@@ -1,4 +1,4 @@
-"""The history of runs in MLflow. No other package imports mlflow, and this one only when it must."""
+"""The history of runs in MLflow. Only this package imports mlflow, and only when it must."""
 
 from facefold.tracking.tracker import Tracker
 

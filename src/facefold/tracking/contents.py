@@ -154,10 +154,7 @@ def tables(record: "Record") -> dict[str, bytes]:
 
 
 def files(record: "Record") -> dict[str, bytes]:
-    try:
-        from facefold.report.figures import record_figures
-    except ImportError:
-        return {}
+    from facefold.report.figures import record_figures
 
     run = json.dumps(record.run, indent=1).encode()
     return {**record_figures(record), "run.json": run}

@@ -92,7 +92,10 @@ class Family:
         return [run for run in alike if run.status != "FAILED"]
 
     def differences(self, run: Run, record: "Record") -> list[str]:
-        found = list(self._figures(run, record))
+        try:
+            found = list(self._figures(run, record))
+        except (KeyError, TypeError, AttributeError):
+            return ["the record no longer has the metrics that were logged in MLflow"]
         if logged := run.tags.get(receipt(record)):
             before, now = json.loads(logged), hashes(record)
             changed = [name for name in sorted(before | now) if before.get(name) != now.get(name)]

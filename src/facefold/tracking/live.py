@@ -1,5 +1,6 @@
 """A training's run while it lasts. These methods run on the tracker's own thread."""
 
+import re
 from collections import defaultdict
 from queue import SimpleQueue
 
@@ -23,7 +24,7 @@ class LiveRun:
             self._update("RUNNING")
 
     def end(self, status: str, error: str | None = None) -> None:
-        self._update(status, error)
+        self._update(status, error and re.sub(r"://\S*@", "://", error))  # No passwords of URLs.
 
     def _update(self, status: str, error: str | None = None) -> None:
         """Looks the run up afresh, so that it outlasts an outage or a deleted database."""

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,6 +12,7 @@ from facefold.tracking.store import Store
 from facefold.tracking.writer import Writer
 
 _HOST = "127.0.0.1"
+_LANDING = "/compare"
 
 
 def serve(store: Store, port: int, on_ready: Callable[[str], None]) -> None:
@@ -22,18 +24,22 @@ def serve(store: Store, port: int, on_ready: Callable[[str], None]) -> None:
     with listener, suppress(KeyboardInterrupt):
         try:
             with store.lock():
-                route = view.route(Writer(store).experiment_id)
+                page = view.landing_page(Writer(store).experiment_id)
         except Exception as error:
             raise UserError(f"{store.failure(error)}; mend it or MLFLOW_TRACKING_URI.") from None
 
         import uvicorn
         from mlflow.server import constants
+        from starlette.responses import HTMLResponse
+        from starlette.routing import Route
 
         os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
         os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = store.uri
         os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = store.new_artifact_root or ""
-        from mlflow.server.fastapi_app import app
+        with warnings.catch_warnings(action="ignore"):  # Of its own dependencies.
+            from mlflow.server.fastapi_app import app
 
+        app.routes.insert(0, Route(_LANDING, lambda request: HTMLResponse(page)))
         server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
-        on_ready(f"http://{_HOST}:{listener.getsockname()[1]}/{route}")
+        on_ready(f"http://{_HOST}:{listener.getsockname()[1]}{_LANDING}")
         server.run([listener])

@@ -28,6 +28,10 @@ _DEFAULTS = {
 
 class Store:
     def __init__(self, workspace: Path) -> None:
+        # Here and not beside the import: changing the environment is unsafe among threads.
+        os.environ.update(_NO_OUTSIDE_REQUESTS)
+        for name, value in _DEFAULTS.items():
+            os.environ.setdefault(name, value)
         self.workspace = workspace.resolve()
         self.experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "facefold"
         self._uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
@@ -82,7 +86,6 @@ class Store:
 
     def connect(self) -> "MlflowClient":
         """A client, with the database made if there is none."""
-        os.environ.update({**_DEFAULTS, **os.environ, **_NO_OUTSIDE_REQUESTS})
         from mlflow import MlflowClient
 
         if self.database:
@@ -112,7 +115,6 @@ class Store:
     def _has_tables(self) -> bool:
         from sqlalchemy import NullPool, create_engine, inspect
 
-        os.environ.setdefault("PGCONNECT_TIMEOUT", _DEFAULTS["PGCONNECT_TIMEOUT"])
         return inspect(create_engine(self._uri, poolclass=NullPool)).has_table("runs")
 
 

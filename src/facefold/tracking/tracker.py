@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from facefold.errors import UserError
 from facefold.files import value_digest
 from facefold.progress import SILENT, Progress
 from facefold.tracking import ledger, server
@@ -97,7 +98,10 @@ class Tracker:
                 writer = Writer(self._store)
                 family = self._store.family(record.run["experiment_key"])
                 if self._lacks(family, record):  # Unless another process was quicker.
-                    writer.record(family, record)
+                    try:
+                        writer.record(family, record)
+                    except UserError as error:  # One damaged record does not keep out the rest.
+                        self._progress.notice(f"Not logged to MLflow: {error}")
             self._progress.update("Logging to MLflow", done + 1, len(lacking))
 
     def _lacks(self, family: Family, record: "Record") -> bool:

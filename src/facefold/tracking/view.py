@@ -12,19 +12,30 @@ def route(experiment_id: str) -> str:
     return f"#/experiments/{experiment_id}/runs?{query}"
 
 
-def experiment_tags() -> dict[str, str]:
+def landing_page(experiment_id: str) -> str:
+    """Opens the table without the assistant's panel, which covers columns on a first visit."""
+    seen = 'localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true")'
+    return f'<!doctype html><script>{seen}; location.replace("/{route(experiment_id)}")</script>'
+
+
+def experiment_tags(experiment_id: str) -> dict[str, str]:
     from facefold.settings.params import PROTOCOLS
 
     marks = ("", "invalid.")
-    columns = [f"metrics.`{mark}{name}.accuracy`" for mark in marks for name in PROTOCOLS]
+    keys = [f"{mark}{name}.accuracy" for mark in marks for name in PROTOCOLS]
+    columns = {f"metrics.`{key}`": 22 + 7 * len(key) for key in keys}  # Pixels that fit the title.
+    widths = {"attributes.`Run Name`": 330, "runDateAndNestInfo": 140, **columns}
     state = {
         # The table loads 100 runs at a time, and one LOSO can have more folds than that.
         "searchFilter": f"tags.`{LEVEL}` != 'fold'",
         "orderByKey": "attributes.start_time",
         "orderByAsc": False,
-        "selectedColumns": columns,
+        "selectedColumns": list(columns),  # Those that no run has are not drawn.
+        "columnOrder": list(widths),
+        "columnWidths": widths,
     }
     return {
         "mlflow.experimentKind": "custom_model_development",
+        "mlflow.note.content": f"[Compare the protocols side by side]({route(experiment_id)})",
         f"mlflow.sharedViewState.{_VIEW}": json.dumps(state),
     }

@@ -33,6 +33,7 @@ class Writer:
     """Use it under the store's lock."""
 
     def __init__(self, store: Store) -> None:
+        self._store = store
         self._client = client = store.connect()
         store.follow_move()
         experiment = client.get_experiment_by_name(store.experiment)
@@ -42,7 +43,7 @@ class Writer:
         self.experiment_id: str = experiment.experiment_id
         if experiment.lifecycle_stage != "active":  # Its name cannot be used again.
             client.restore_experiment(self.experiment_id)
-        for key, value in view.experiment_tags().items():
+        for key, value in view.experiment_tags(self.experiment_id).items():
             if key not in experiment.tags:
                 client.set_experiment_tag(self.experiment_id, key, value)
 
@@ -79,12 +80,13 @@ class Writer:
         if parent is None or not complete:
             self.log(run, tags={PREDICTIONS: run.tags.get(PREDICTIONS, ledger.predictions(record))})
             parent = parent or self._parent(family, head)
-            self.log(parent, _once(contents.headline(record)), at=run.start)
-            self.log(parent, tags={f"{head['protocol']}.tells": head["tells"]})
+            tells = {f"{head['protocol']}.tells": head["tells"]}
+            columns = dict(contents.headline(record).items() - parent.metrics.items())
+            self.log(parent, _once(columns), tags=tells, at=_now())
             self.log(run, tags={PARENT: parent.id})
         if not complete:
             self._figures(family, run, record)
-        if not complete or ledger.receipt(record) in run.tags:  # Else a rerun: nothing is new.
+        if not complete or self._store.lost_files(run):
             tables = contents.tables(record)
             self._upload(run, tables | contents.files(record))
             shown = [{"path": name, "type": "table"} for name in tables]
@@ -142,13 +144,15 @@ class Writer:
         self.log(run, _once(contents.scores(record) | times), tags={"device": head["device"]})
 
     def _parent(self, family: Family, head: Head) -> Run:
-        """The experiment's newest run that has no result for this protocol yet."""
-        column = f"{head['protocol']}.tells"
-        free = [run for run in family.tagged({LEVEL: "experiment"}) if column not in run.tags]
-        tags = {FAMILY: head["experiment_key"], LEVEL: "experiment"}
-        tags |= contents.experiment_tags(head)
-        name = contents.experiment_name(head)
-        parent = free[0] if free else self._create(family, name, _start(head), tags)
+        """The experiment's fullest run on a like system that has no result for this protocol."""
+        tags = {FAMILY: head["experiment_key"], LEVEL: "experiment", SYSTEM: ledger.system(head)}
+        children = family.tagged({LEVEL: "protocol", NAME: head["protocol"]})
+        taken = {run.tags[PARENT] for run in children if PREDICTIONS in run.tags}
+        if free := [run for run in family.tagged(tags) if run.id not in taken]:
+            parent = max(free, key=lambda run: len(run.metrics))
+        else:
+            tags |= contents.experiment_tags(head)
+            parent = self._create(family, contents.experiment_name(head), _start(head), tags)
         self._describe(parent, head)
         return parent
 

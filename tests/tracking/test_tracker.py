@@ -1,0 +1,355 @@
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener, url2pathname
+
+import pandas as pd
+import pytest
+
+import facefold
+from facefold.errors import UserError
+from facefold.evaluation.record import Record
+from facefold.files import file_digest, read_json, write_json
+from facefold.tracking.writer import Writer
+
+EPOCHS = [{"epoch": n, "train_loss": 1 / n, "validation_accuracy": n / 4} for n in (1, 2, 3)]
+SYNC = """
+import sys
+from pathlib import Path
+from facefold.evaluation.record import Record, record_folders
+from facefold.progress import Progress
+from facefold.tracking import Tracker
+progress = Progress()
+progress.notice = print
+tracker, records = Tracker(Path(), progress), list(map(Record, record_folders(Path("evaluations"))))
+tracker.sync(records)
+tracker.log_report(records, lambda remote: "<p>page</p>")
+print(len(tracker.absent(records)), tracker.mismatches(records), "mlflow" in sys.modules)
+"""
+
+
+def python(code):
+    return subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True)
+
+
+def edited(record, change):
+    run = read_json(record.folder / "run.json")
+    change(run)
+    write_json(record.folder / "run.json", run)
+    return Record(record.folder)
+
+
+def fresh(record):
+    """As if it were another experiment's, which MLflow has not seen."""
+    return edited(record, lambda run: run.update(key="new", experiment_key="new", label="new"))
+
+
+def head_of(record):
+    late = ("metrics", "files", "fits", "seconds", "device")
+    return {key: value for key, value in record.run.items() if key not in late}
+
+
+def folder_of(run):
+    return Path(url2pathname(urlsplit(run.info.artifact_uri).path))
+
+
+def snapshot(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as bound:  # Ours, and never listening.
+        bound.bind(("127.0.0.1", 0))
+        yield bound.getsockname()[1]
+
+
+def test_one_row_compares_the_protocols_with_folds_below(workspace):
+    holdout, loso = workspace.records
+    (parent,) = workspace.runs("experiment")
+    assert parent.info.run_name == "drawn (synthetic): hog-svm (size=32)"
+    assert parent.data.metrics["loso.accuracy"] == loso.metrics["accuracy"]
+    assert parent.data.metrics["holdout.accuracy"] == holdout.metrics["accuracy"]
+    run = workspace.run("loso")
+    assert run.data.tags["mlflow.parentRunId"] == parent.info.run_id
+    assert (run.data.tags["tells"], run.data.tags["synthetic"]) == ("new faces", "true")
+    assert run.data.params["input.size"] == "32"
+    assert loso.run["dataset"]["raw_digest"].startswith(run.inputs.dataset_inputs[0].dataset.digest)
+    assert len([key for key in run.data.metrics if key.startswith("recall/")]) == 7
+    assert {"a+b@c", "a@b+c"} < loso.metrics["classes"].keys()
+
+    assert len(workspace.runs("fold")) == 4
+    fold = workspace.run("fold O'Neil/李@1")
+    assert fold.data.tags["mlflow.parentRunId"] == run.info.run_id
+    assert fold.data.metrics["accuracy"] == loso.metrics["folds"]["O'Neil/李@1"]["accuracy"]
+    trials = loso.table("trials").query('fold == "O\'Neil/李@1"')
+    assert workspace.history(fold, "trial.value") == list(enumerate(trials["value"])) != []
+    assert {run.info.status for run in workspace.runs()} == {"FINISHED"}
+
+
+def test_files_follow_a_move_come_back_when_deleted_and_hold_no_face(workspace):
+    shutil.rmtree(workspace.root / "mlartifacts")
+    workspace.tracker.sync(workspace.records)
+    run = workspace.run("loso")
+    folder = folder_of(run)
+    assert folder.is_relative_to(workspace.root)
+    assert (folder / "confusion.svg").exists()
+    assert run.data.metrics["samples_without_face"] == 1
+    assert read_json(folder / "samples_without_face.json")["data"][0][0] == "P02/neutral-1.png"
+    assert len(read_json(folder / "trials.json")["data"]) == 16
+    for path, content in snapshot(workspace.root / "mlartifacts").items():
+        assert path.suffix in (".svg", ".json")
+        assert b"<image" not in content
+    assert workspace.notices.heard == []
+
+
+def test_a_rerun_adds_no_run_and_is_guarded_too(workspace):
+    before = [run.info.run_id for run in workspace.runs()]
+    first = workspace.records[1].run
+    options = {"set": {"input.size": 32}, "cropped": True, "threads": 1}
+    records = facefold.evaluate("drawn", "hog-svm", ["holdout", "loso"], **options)
+    assert records[1].run["seconds"] != first["seconds"]
+    assert [run.info.run_id for run in workspace.runs()] == before
+    assert workspace.tracker.mismatches(records) == workspace.tracker.absent(records) == []
+    loso = edited(records[1], lambda run: run["files"].update({"predictions.parquet": "0"}))
+    assert "predictions.parquet" in workspace.tracker.mismatches([loso])[0]
+
+
+def test_two_processes_restore_a_deleted_database_once_and_a_third_never_imports_mlflow(workspace):
+    (workspace.root / "mlflow.db").unlink()
+    for process in [python(SYNC), python(SYNC)]:
+        assert process.communicate()[0].startswith("0 []")
+    assert len(workspace.runs()) == 1 + 2 + 4 + 1
+    assert python(SYNC).communicate()[0] == "0 [] False\n"
+
+
+def test_curves_appear_during_training_and_once_after_an_interruption(workspace):
+    record = fresh(workspace.records[0])
+    curves = pd.DataFrame([{"seed": 0, "fold": "holdout", **epoch} for epoch in EPOCHS])
+    curves.to_parquet(record.folder / "curves.parquet")
+    tracker = workspace.tracker
+
+    def live():
+        return [run for run in workspace.runs("protocol") if "train_loss" in run.data.metrics]
+
+    def train():
+        with tracker.watch(head_of(record)) as on_epoch:
+            on_epoch(0, "holdout", EPOCHS[0])
+            assert eventually(live)[0].info.status == "RUNNING"
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    assert live()[0].info.status == "KILLED"
+    with tracker.watch(head_of(record)) as on_epoch:
+        for epoch in EPOCHS[:2]:
+            on_epoch(0, "holdout", epoch)
+    tracker.sync([record])
+    (run,) = live()
+    assert run.info.status == "FINISHED"
+    assert workspace.history(run, "train_loss") == [(1, 1), (2, 1 / 2), (3, 1 / 3)]
+    assert workspace.notices.heard == []
+
+
+def test_a_failure_stays_in_the_history_with_its_message(workspace, monkeypatch):
+    monkeypatch.setenv("DVC_EXP_NAME", "brave-owl")
+    record, tracker = fresh(workspace.records[0]), workspace.tracker
+    with pytest.raises(ValueError, match="secret"), tracker.watch(head_of(record)):
+        raise ValueError("lost db://me:secret@host/x")
+    tracker.sync([record])
+    runs = {
+        run.info.status: run.data.tags
+        for run in workspace.runs("protocol")
+        if run.data.tags.get("dvc.experiment") == "brave-owl"
+    }
+    assert runs.keys() == {"FAILED", "FINISHED"}
+    assert runs["FAILED"]["error"] == "ValueError: lost db://host/x"
+    assert workspace.run("brave-owl: drawn (synthetic): new").info.status == "FINISHED"
+
+
+@pytest.mark.parametrize("writes", [1, 4, 5, 8, 12])
+def test_a_sync_cut_short_is_completed_without_duplicates(workspace, monkeypatch, writes):
+    record, log, left = fresh(workspace.records[1]), Writer.log, iter(range(writes - 1))
+
+    def log_until_killed(*arguments, **options):
+        log(*arguments, **options)
+        if next(left, None) is None:
+            raise SystemExit
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Writer, "log", log_until_killed)
+        with pytest.raises(SystemExit):
+            workspace.tracker.sync([record])
+    workspace.tracker.sync([record])
+    assert workspace.tracker.absent([record]) == workspace.tracker.mismatches([record]) == []
+    runs = [run for run in workspace.runs() if run.data.tags["facefold.family"] == "new"]
+    assert [run.info.status for run in runs] == ["FINISHED"] * (1 + 1 + 4)
+    for run in runs:
+        assert len(workspace.history(run, "trial.value")) in (0, 4)
+        assert len(workspace.history(run, "accuracy")) <= 1
+    assert workspace.notices.heard == []
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda run: run["metrics"].update(accuracy=0.99), "accuracy is 0.99 in the record"),
+        (lambda run: run["metrics"]["folds"]["P03"].update(n=1), "n of fold P03"),
+        (lambda run: run["metrics"].pop("accuracy"), "no longer has the metrics"),
+        (lambda run: run["files"].update({"predictions.parquet": "0"}), "predictions.parquet"),
+        (lambda run: run.update(tells="anything"), "run.json"),
+    ],
+)
+def test_an_edited_record_is_named_and_never_overwrites_its_run(workspace, change, named):
+    workspace.tracker.sync(workspace.records)
+    before = [run.to_dictionary() for run in workspace.runs()]
+    record = edited(workspace.records[1], change)
+    workspace.tracker.sync([record])
+    assert [run.to_dictionary() for run in workspace.runs()] == before
+    assert named in workspace.tracker.mismatches([record])[0]
+
+
+def test_a_metric_edited_in_mlflow_is_named(workspace):
+    (parent,) = workspace.runs("experiment")
+    workspace.client.log_metric(parent.info.run_id, "loso.accuracy", 0.99, step=1)
+    (sentence,) = workspace.tracker.mismatches(workspace.records)
+    assert "loso.accuracy" in sentence
+    assert sentence.endswith("but 0.99 in MLflow.")
+
+
+def test_other_predictions_for_the_same_key_are_a_new_run(workspace):
+    mine = workspace.records[0]
+    path = mine.folder / "predictions.parquet"
+    pd.read_parquet(path).assign(temperature=2.0).to_parquet(path)
+
+    def on_other_hardware(run):
+        run["files"][path.name] = file_digest(path)
+        run.update(started="2031-01-01T00:00:00+00:00", seconds=1.0)
+        run["metrics"]["accuracy"] = 0.125
+
+    theirs = edited(mine, on_other_hardware)
+    assert workspace.tracker.absent([mine, theirs]) == [theirs]
+    workspace.tracker.sync([theirs])
+    rows = [run.data.metrics["holdout.accuracy"] for run in workspace.runs("experiment")]
+    assert rows == [mine.metrics["accuracy"], 0.125]
+    assert workspace.tracker.mismatches([mine, theirs]) == []
+
+
+@pytest.mark.parametrize("level", ["experiment", "protocol"])
+def test_runs_deleted_in_mlflow_come_back(workspace, level):
+    for run in workspace.runs(level):
+        workspace.client.delete_run(run.info.run_id)
+    workspace.tracker.sync(workspace.records)
+    (parent,) = workspace.runs("experiment")
+    parents = [run.data.tags["mlflow.parentRunId"] for run in workspace.runs("protocol")]
+    assert parents == [parent.info.run_id] * 2
+    assert workspace.tracker.mismatches(workspace.records) == []
+
+
+def test_a_damaged_record_does_not_keep_out_the_others(workspace):
+    damaged, sound = map(fresh, workspace.records)
+    sound = edited(sound, lambda run: run.update(key="sound"))
+    (damaged.folder / "trials.parquet").unlink()
+    workspace.tracker.sync([damaged, sound])
+    assert workspace.tracker.absent([damaged, sound]) == [damaged]
+    assert "trials.parquet" in workspace.notices.heard[0]
+
+
+def test_checking_changes_and_creates_nothing(workspace):
+    records = workspace.records
+    for lacking in ([], records):
+        before = snapshot(workspace.root)
+        assert workspace.tracker.mismatches(records) == []
+        assert workspace.tracker.absent(records) == lacking
+        assert snapshot(workspace.root) == before
+        (workspace.root / "mlflow.db").unlink(missing_ok=True)
+
+
+def test_one_report_is_kept_for_a_set_of_records(workspace):
+    for text in ("first", "second", "second"):
+        workspace.tracker.log_report(workspace.records, lambda remote, t=text: f"{t} {remote}")
+    assert (folder_of(workspace.run("report")) / "report.html").read_text() == "second False"
+    workspace.tracker.log_report(workspace.records[:1], str)
+    assert len(workspace.runs("report")) == 2
+
+
+def test_a_report_is_rendered_as_remote_when_only_its_files_leave(
+    workspace, monkeypatch, closed_port
+):
+    workspace.client.create_experiment("team", f"http://127.0.0.1:{closed_port}/files")
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "team")
+    asked = []
+    workspace.tracker.log_report(workspace.records, lambda remote: asked.append(remote) or "")
+    assert asked == [True]
+
+
+@pytest.mark.parametrize("scheme", ["http", "postgresql"])
+def test_an_unreachable_store_costs_one_notice_without_secrets(
+    workspace, monkeypatch, closed_port, capfd, scheme
+):
+    record, address = fresh(workspace.records[0]), f"127.0.0.1:{closed_port}"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"{scheme}://ann:hunter2@{address}")
+    tracker = workspace.tracker
+    with tracker.watch(head_of(record)) as on_epoch:
+        on_epoch(0, "holdout", EPOCHS[0])
+    tracker.sync([record])
+    tracker.log_report([record], str)
+    assert tracker.absent([record]) == [record]
+    (notice,) = workspace.notices.heard
+    assert f"{scheme}://{address}" in notice
+    assert "hunter2" not in notice + "".join(capfd.readouterr())
+
+
+def test_serving_names_a_busy_port_and_defers_to_a_server(workspace, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port, urls = busy.getsockname()[1], []
+        with pytest.raises(UserError, match=f"port {port}"):
+            workspace.tracker.serve(port, urls.append)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:hunter2@127.0.0.1:{port}")
+        workspace.tracker.serve(port, urls.append)
+    assert urls == [f"http://127.0.0.1:{port}"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
+def test_the_ui_serves_the_view_takes_records_over_http_and_stops(workspace, monkeypatch):
+    server = python(
+        "import pathlib, facefold.tracking as t;"
+        "t.Tracker(pathlib.Path()).serve(0, lambda url: print(url, flush=True))"
+    )
+    try:
+        url = server.stdout.readline().strip()
+        page = build_opener(ProxyHandler({})).open(url).read().decode()
+        experiment = workspace.client.get_experiment_by_name("facefold")
+        assert f"/experiments/{experiment.experiment_id}/runs" in page
+        view = json.loads(experiment.tags["mlflow.sharedViewState.protocols"])
+        assert "metrics.`loso.accuracy`" in view["selectedColumns"]
+
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", url.replace("//", "//ann:hunter2@")[:-8])
+        records = [workspace.records[0], fresh(workspace.records[1])]
+        tracker = workspace.tracker
+        assert tracker.absent(records) == records[1:]
+        tracker.sync(records)
+        tracker.log_report(records, str)
+        assert tracker.absent(records) == tracker.mismatches(records) == []
+        assert workspace.notices.heard == []
+    finally:
+        server.send_signal(signal.SIGINT)
+        server.communicate()
+    assert server.returncode == 0
+    assert (folder_of(workspace.run("report")) / "report.html").read_text() == "True"
+    assert b"hunter2" not in (workspace.root / "mlflow.db").read_bytes()
