@@ -104,6 +104,7 @@ stages:
       - report/confusion.csv
       - report/curves.csv
       - report/search.csv
+      - report/vega
     metrics:
       - report/metrics.json:
           cache: false
@@ -115,8 +116,6 @@ stages:
     deps:
       - report/report.html
 
-# write_dvc_outputs also writes report/vega/{intervals,lines,matrix}.json (DVC's own templates
-# cannot tell experiments apart). List report/vega among the report stage's outs.
 plots:
   - accuracy:
       template: report/vega/intervals.json

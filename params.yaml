@@ -2,7 +2,7 @@
 
 # Synthetic sets of drawn faces. They show the machinery, and rank nothing.
 generated:
-  demo: {people: 10, takes: 2}
+  demo: {people: 10, takes: 3}
   demo-clips: {people: 6, takes: 2, frames: 8}
 
 # Each is a folder in data/raw. The detector is viola-jones, yunet, dlib, or none for face crops.
@@ -34,44 +34,49 @@ experiments:
     method: convnet
     features: demo-grey
     protocols: [holdout, subject-kfold]
+    threads: 1
     set:
-      input: {size: 32}
-      training: {batch: 16, epochs: 30}
+      input: {size: 32, equalise: false}
+      training: {batch: 16, epochs: 20, optimiser: muon}
   demo-convnet-random:
     dataset: demo
     method: convnet
     features: demo-grey
     protocols: [holdout]
+    threads: 1
     set:
-      input: {size: 32}
-      training: {batch: 16, epochs: 30}
-      search: {sampler: random, trials: 15, proxy: {training.steps: 8}}
+      input: {size: 32, equalise: false}
+      training: {batch: 16, epochs: 20, optimiser: muon}
+      search: {sampler: random, trials: 15, proxy: {training.steps: 16}}
   demo-convnet-tpe:
     dataset: demo
     method: convnet
     features: demo-grey
     protocols: [holdout]
+    threads: 1
     set:
-      input: {size: 32}
-      training: {batch: 16, epochs: 30}
-      search: {sampler: tpe, trials: 15, proxy: {training.steps: 8}}
+      input: {size: 32, equalise: false}
+      training: {batch: 16, epochs: 20, optimiser: muon}
+      search: {sampler: tpe, trials: 15, proxy: {training.steps: 16}}
   demo-convnet-kgmo:
     dataset: demo
     method: convnet
     features: demo-grey
     protocols: [holdout]
+    threads: 1
     set:
-      input: {size: 32}
-      training: {batch: 16, epochs: 30}
-      search: {sampler: kgmo, trials: 15, proxy: {training.steps: 8}}
+      input: {size: 32, equalise: false}
+      training: {batch: 16, epochs: 20, optimiser: muon}
+      search: {sampler: kgmo, trials: 15, proxy: {training.steps: 16}}
   demo-clips-convnet-lstm:
     dataset: demo-clips
     method: convnet-lstm
     features: demo-clips-grey
     protocols: [holdout]
+    threads: 1
     set:
-      input: {size: 32}
-      training: {batch: 8, epochs: 30}
+      input: {size: 32, equalise: false}
+      training: {batch: 8, epochs: 40, optimiser: muon}
 
 # Experiments as above, with a second data set to `test` on in place of protocols.
 cross: {}

@@ -14,6 +14,8 @@ from facefold.models.network import Network
 from facefold.models.samples import Features, Samples
 from facefold.settings.recipe import Recipe
 
+_LEAST_SIDE = 5
+
 
 class FittedNetwork:
     def __init__(self, network: nn.Module, recipe: Recipe, device: torch.device) -> None:
@@ -38,13 +40,14 @@ class FittedNetwork:
         for _, values in samples.features.chunks(samples.rows, 2**18):
             clips = to_inputs(torch.from_numpy(values).to(self.device), self.recipe.input.size)
             with torch.no_grad():
-                maps = network.encode(clips)
+                maps, rest = _last_detailed_maps(network, clips)
             if maps.ndim != 4 or maps.shape[-1] == 1:
                 return None
             targets = samples.targets[len(heats) : len(heats) + len(clips)]
             # cuDNN differentiates an LSTM only in training mode.
             with torch.backends.cudnn.flags(enabled=False):
-                logits = network.head(network.sequences(maps.requires_grad_(), clips.shape[1]))
+                sequences = network.sequences(rest(maps.requires_grad_()), clips.shape[1])
+                logits = network.head(sequences)
                 evidence = logits[np.arange(len(clips)), targets].sum()
                 (gradient,) = torch.autograd.grad(evidence, maps)
             heat = (gradient.mean((2, 3), keepdim=True) * maps.detach()).sum(1).relu()
@@ -70,3 +73,13 @@ class FittedNetwork:
             feed = Feed(features, rows, self.device)
             outputs = [function(to_inputs(part, size)) for part in feed(batches)]
         return torch.cat(outputs).float().cpu().numpy()
+
+
+def _last_detailed_maps(network: Network, clips: Tensor) -> tuple[Tensor, nn.Module]:
+    """Maps that can still tell eyes from mouth, and the layers of the encoder that follow them."""
+    if not isinstance(network.encoder, nn.Sequential):
+        return network.encode(clips), nn.Identity()
+    maps, layers = clips.flatten(0, 1), list(network.encoder)
+    while layers and (smaller := layers[0](maps)).shape[-1] >= _LEAST_SIDE:
+        maps, layers = smaller, layers[1:]
+    return maps, nn.Sequential(*layers)

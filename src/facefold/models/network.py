@@ -103,6 +103,10 @@ def build_network(recipe: Recipe, shape: tuple[int, ...], classes: int) -> nn.Mo
     model, channels = recipe.model, shape[-1]
     if model.frozen:
         return Head(recipe, shape[-1], classes)
+    if recipe.training.auxiliary and (model.class_ or not model.name.startswith("inception_v3")):
+        raise UserError(
+            f"{model.class_ or model.name} has no auxiliary head; set training.auxiliary to 0."
+        )
     if model.class_:
         if model.temporal in ("mean", "own"):
             return OwnNetwork(_own(recipe, channels, classes), model.temporal == "own", classes)

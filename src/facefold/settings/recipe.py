@@ -172,7 +172,8 @@ def load_recipe(method: str, changes: Mapping[str, Any], workspace: Path) -> Rec
     values = load_yaml(path) or {}
     if not isinstance(values, dict):
         raise UserError(f"{path} must hold the sections input, model, training and search.")
-    recipe = Recipe.parse(override(values, changes), path.name)
+    defaults = {"search": {"space": Search().model_dump()["space"]}}
+    recipe = Recipe.parse(override(override(defaults, values), changes), path.name)
     if changes:
         # What the user sets must win on clips too, over the recipe's own `clips` section.
         on_clips = override(override(recipe.model_dump(), recipe.clips), changes)

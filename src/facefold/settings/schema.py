@@ -66,6 +66,8 @@ def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
 
 # Keys below these are themselves names of settings, so their dots do not nest.
 _KEYED_BY_SETTING = (["search", "space"], ["search", "proxy"], ["clips"])
+# These describe one choice together, so a new mapping replaces the old instead of joining it.
+_REPLACED_WHOLE = (["search", "space"], ["model", "args"])
 
 
 def _leaves(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[list[str], Any]]:
@@ -74,7 +76,7 @@ def _leaves(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[list
         head = next((head for head in _KEYED_BY_SETTING if path[: len(head)] == head), None)
         if head and path != head:
             yield [*head, ".".join(path[len(head) :])], value
-        elif isinstance(value, Mapping) and value and path != ["search", "space"]:
+        elif isinstance(value, Mapping) and value and path not in _REPLACED_WHOLE:
             yield from _leaves(value, f"{prefix}{key}.")
         else:
             yield path, value

@@ -147,7 +147,7 @@ def _check_lock(workspace: Path) -> Iterator[str]:
 def _check_report(workspace: Path, records: list[Record], verdict: Verdict) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
         write_report(records, Path(scratch), load_params(workspace).report.faces)
-        for fresh in sorted(Path(scratch).iterdir()):
+        for fresh in sorted(Path(scratch).glob("*.*")):
             stated = workspace / REPORT / fresh.name
             if not stated.is_file():
                 verdict.unchecked.append(f"{stated} is not there.")

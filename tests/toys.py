@@ -1,0 +1,56 @@
+"""Small manifests and features, for tests that need no pictures."""
+
+import numpy as np
+import pandas as pd
+
+from facefold.evaluation.material import Material, Tensors
+from facefold.models.samples import Features, Samples
+from facefold.settings.recipe import Recipe
+
+SVM = Recipe.parse(
+    {
+        "input": {"descriptor": "hog"},
+        "model": {"name": "svm"},
+        "search": {"sampler": "grid", "space": {"model.C": [0.01, 0.1, 1, 10]}},
+    },
+    "",
+)
+NET = Recipe.parse(
+    {
+        "input": {"size": 16},
+        "model": {"name": "convnet", "args": {"widths": [4, 8]}, "grid": 2},
+        "training": {"epochs": 3, "batch": 16, "learning_rate": 0.02},
+    },
+    "",
+)
+STILL = {"training.augment": {"mirror": False, "rotation": 0, "zoom": 0, "shift": 0, "light": 0}}
+
+
+def manifest(people=6, takes=4, labels=("anger", "fear", "happiness")):
+    rows = [(f"P{p}", label) for p in range(people) for label in labels for _ in range(takes)]
+    table = pd.DataFrame(rows, columns=["subject", "label"])
+    ids = [f"s{row}" for row in table.index]
+    return table.assign(id=ids, digest=ids, group=table.index, status="ok")
+
+
+def descriptors(table, noise=1.0, seed=0):
+    """Each label has its own direction among 36 values."""
+    rng = np.random.default_rng(seed)
+    codes = pd.factorize(table["label"])[0]
+    return (np.eye(36)[codes] * 2 + rng.normal(0, noise, (len(table), 36))).astype(np.float32)
+
+
+def pictures(table, seed=0):
+    """Each label has its own brightness."""
+    rng = np.random.default_rng(seed)
+    level = 40 + 60 * pd.factorize(table["label"])[0].reshape(-1, 1, 1, 1, 1)
+    return (level + rng.integers(0, 60, (len(table), 1, 16, 16, 1))).astype(np.uint8)
+
+
+def material(table, values):
+    tensors = Tensors(Features(values), np.empty(0, int), {})
+    return Material(table, np.arange(len(table)), tensors, tensors, "toy")
+
+
+def samples(values, targets):
+    return Samples(Features(values), np.arange(len(values)), targets, int(targets.max()) + 1)
