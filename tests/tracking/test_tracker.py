@@ -83,11 +83,12 @@ def test_one_row_compares_the_protocols_with_folds_below(workspace):
     holdout, loso = workspace.records
     (parent,) = workspace.runs("experiment")
     assert parent.info.run_name == "drawn (synthetic): hog-svm (size=32)"
-    assert parent.data.metrics["loso.accuracy"] == loso.metrics["accuracy"]
-    assert parent.data.metrics["holdout.accuracy"] == holdout.metrics["accuracy"]
+    assert parent.data.metrics["loso.accuracy"] == round(loso.metrics["accuracy"], 4)
+    assert parent.data.metrics["holdout.accuracy"] == round(holdout.metrics["accuracy"], 4)
     run = workspace.run("loso")
     assert run.data.tags["mlflow.parentRunId"] == parent.info.run_id
     assert (run.data.tags["tells"], run.data.tags["synthetic"]) == ("new faces", "true")
+    assert run.data.metrics["accuracy"] == loso.metrics["accuracy"]
     assert run.data.params["input.size"] == "32"
     assert loso.run["dataset"]["raw_digest"].startswith(run.inputs.dataset_inputs[0].dataset.digest)
     assert len([key for key in run.data.metrics if key.startswith("recall/")]) == 7
@@ -98,7 +99,7 @@ def test_one_row_compares_the_protocols_with_folds_below(workspace):
     assert fold.data.tags["mlflow.parentRunId"] == run.info.run_id
     assert fold.data.metrics["accuracy"] == loso.metrics["folds"]["O'Neil/李@1"]["accuracy"]
     trials = loso.table("trials").query('fold == "O\'Neil/李@1"')
-    assert workspace.history(fold, "trial.value") == list(enumerate(trials["value"])) != []
+    assert workspace.history(fold, "trials/value") == list(enumerate(trials["value"])) != []
     assert {run.info.status for run in workspace.runs()} == {"FINISHED"}
 
 
@@ -145,7 +146,9 @@ def test_curves_appear_during_training_and_once_after_an_interruption(workspace)
     tracker = workspace.tracker
 
     def live():
-        return [run for run in workspace.runs("protocol") if "train_loss" in run.data.metrics]
+        return [
+            run for run in workspace.runs("protocol") if "curves/train_loss" in run.data.metrics
+        ]
 
     def train():
         with tracker.watch(head_of(record)) as on_epoch:
@@ -162,7 +165,7 @@ def test_curves_appear_during_training_and_once_after_an_interruption(workspace)
     tracker.sync([record])
     (run,) = live()
     assert run.info.status == "FINISHED"
-    assert workspace.history(run, "train_loss") == [(1, 1), (2, 1 / 2), (3, 1 / 3)]
+    assert workspace.history(run, "curves/train_loss") == [(1, 1), (2, 1 / 2), (3, 1 / 3)]
     assert workspace.notices.heard == []
 
 
@@ -200,7 +203,7 @@ def test_a_sync_cut_short_is_completed_without_duplicates(workspace, monkeypatch
     runs = [run for run in workspace.runs() if run.data.tags["facefold.family"] == "new"]
     assert [run.info.status for run in runs] == ["FINISHED"] * (1 + 1 + 4)
     for run in runs:
-        assert len(workspace.history(run, "trial.value")) in (0, 4)
+        assert len(workspace.history(run, "trials/value")) in (0, 4)
         assert len(workspace.history(run, "accuracy")) <= 1
     assert workspace.notices.heard == []
 
@@ -246,7 +249,7 @@ def test_other_predictions_for_the_same_key_are_a_new_run(workspace):
     assert workspace.tracker.absent([mine, theirs]) == [theirs]
     workspace.tracker.sync([theirs])
     rows = [run.data.metrics["holdout.accuracy"] for run in workspace.runs("experiment")]
-    assert rows == [mine.metrics["accuracy"], 0.125]
+    assert rows == [round(mine.metrics["accuracy"], 4), 0.125]
     assert workspace.tracker.mismatches([mine, theirs]) == []
 
 

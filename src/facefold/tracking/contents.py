@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 Head = Mapping[str, Any]  # A record's run.json, or the part of it that is known before training.
 Point = tuple[str, float, int]  # Key, value and step.
 
+_STEPS = {"curves": "epoch", "trials": "trial"}
 _MAIN = ("accuracy", "macro_f1")
 _OVERALL = (*_MAIN, "n", "weighted_f1", "mean_class_accuracy", "class_accuracy_deviation")
 
@@ -29,7 +30,7 @@ def dotted(setting: str) -> str:
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         key = prefix + safe(name)
         flat |= flatten(value, f"{key}.") if isinstance(value, Mapping) else {key: value}
@@ -106,9 +107,9 @@ def scores(record: "Record") -> dict[str, float]:
 
 
 def headline(record: "Record") -> dict[str, float]:
-    """A protocol's columns in its experiment's row."""
+    """A protocol's columns in its experiment's row, rounded to be read."""
     prefix = "invalid." * is_invalid(record.run) + record.run["protocol"]
-    return {f"{prefix}.{key}": record.metrics[key] for key in _MAIN}
+    return {f"{prefix}.{key}": round(record.metrics[key], 4) for key in _MAIN}
 
 
 def times(fits: list[dict[str, Any]]) -> dict[str, float]:
@@ -116,23 +117,23 @@ def times(fits: list[dict[str, Any]]) -> dict[str, float]:
 
 
 def seeded(head: Head, seed: int, key: str) -> str:
-    return f"{key}/seed {seed}" if len(head["seeds"]) > 1 else key
+    return f"{key} seed {seed}" if len(head["seeds"]) > 1 else key
 
 
-def points(head: Head, seed: int, row: Mapping[Any, Any], step: str) -> Iterator[Point]:
-    """The numbers of one row of a series, which counts in `step`: "epoch" or "trial"."""
+def points(head: Head, seed: int, table: str, row: Mapping[Any, Any]) -> Iterator[Point]:
+    """The numbers in one row of the curves or the trials."""
+    step = _STEPS[table]
     for name, value in row.items():
         if name not in ("seed", "fold", step) and isinstance(value, int | float) and value == value:
-            key = dotted(name)
-            yield seeded(head, seed, key if step == "epoch" else f"trial.{key}"), value, row[step]
+            yield seeded(head, seed, f"{table}/{dotted(name)}"), value, row[step]
 
 
 def series(record: "Record") -> dict[str, list[Point]]:
     """Curves and trials, by fold."""
     found: dict[str, list[Point]] = {name: [] for name in record.metrics["folds"]}
-    for table, step in (("curves", "epoch"), ("trials", "trial")):
+    for table in _STEPS:
         for row in record.table(table).to_dict("records"):
-            found[row["fold"]] += points(record.run, row["seed"], row, step)
+            found[row["fold"]] += points(record.run, row["seed"], table, row)
     return found
 
 

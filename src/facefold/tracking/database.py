@@ -24,7 +24,9 @@ class Database:
 
     @property
     def uri(self) -> str:
-        return _uri(self.path)
+        from sqlalchemy import URL
+
+        return URL.create("sqlite", database=self.path.as_posix()).render_as_string()
 
     def exists(self) -> bool:
         return self.path.is_file() and self.path.stat().st_size > 0
@@ -33,8 +35,15 @@ class Database:
         """Whole or not at all: MLflow cannot open a database whose creation was cut short."""
         from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-        with atomic(self.path) as draft:
-            SqlAlchemyStore(_uri(draft), self.artifacts).engine.dispose()
+        # In memory, as each of the hundreds of steps would otherwise wait for the disk.
+        engine = SqlAlchemyStore("sqlite:///:memory:", self.artifacts).engine
+        with (
+            atomic(self.path) as draft,
+            closing(engine.raw_connection()) as memory,
+            closing(sqlite3.connect(draft)) as file,
+        ):
+            memory.backup(file)
+        engine.dispose()
 
     def artifact_root(self, experiment: str) -> str:
         rows = self._query("SELECT artifact_location FROM experiments WHERE name = ?", experiment)
@@ -70,9 +79,3 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         # Not read-only, which could not roll back the journal of a writer that was killed.
         return sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=20)
-
-
-def _uri(path: Path) -> str:
-    from sqlalchemy import URL
-
-    return URL.create("sqlite", database=path.as_posix()).render_as_string()

@@ -34,7 +34,7 @@ class LiveRun:
             writer, family = Writer(self._store), self._store.family(head["experiment_key"])
             while not self.epochs.empty():
                 seed, fold, epoch = self.epochs.get()
-                curves[fold] += contents.points(head, seed, epoch, "epoch")
+                curves[fold] += contents.points(head, seed, "curves", epoch)
             attempts = family.attempts(head)
             if status != "FAILED" and any(PREDICTIONS in run.tags for run in attempts):
                 return  # A rerun, whose curves are there already.

@@ -102,7 +102,8 @@ class Store:
             return Family(self.database.runs(self.experiment, key))
         if self._is_sql and not self._has_tables():
             return Family([])
-        client, runs, token = self.connect(), [], None
+        client, token = self.connect(), None
+        runs: list[Run] = []
         experiment = client.get_experiment_by_name(self.experiment)
         while experiment and experiment.lifecycle_stage == "active":
             query = f"tags.`{FAMILY}` = '{key}'"

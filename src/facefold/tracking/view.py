@@ -13,9 +13,15 @@ def route(experiment_id: str) -> str:
 
 
 def landing_page(experiment_id: str) -> str:
-    """Opens the table without the assistant's panel, which covers columns on a first visit."""
-    seen = 'localStorage.setItem("mlflow.assistant.fab.autoOpenedOnFirstLoad_v1", "true")'
-    return f'<!doctype html><script>{seen}; location.replace("/{route(experiment_id)}")</script>'
+    """Sets what MLflow keeps only in the browser, then opens the table."""
+    settings = {
+        "mlflow.workflowType_v1": '"machine_learning"',
+        "mlflow.assistant.fab.autoOpenedOnFirstLoad_v1": "true",  # Its panel would cover columns.
+    }
+    return (
+        f"<!doctype html><script>Object.assign(localStorage, {json.dumps(settings)});"
+        f'location.replace("/{route(experiment_id)}")</script>'
+    )
 
 
 def experiment_tags(experiment_id: str) -> dict[str, str]:
