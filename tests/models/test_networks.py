@@ -150,7 +150,8 @@ from my_sizes import HIDDEN
 
 class Frames(nn.Sequential):
     def __init__(self, channels, classes, side):
-        super().__init__(nn.Flatten(), nn.Linear(channels * side**2, HIDDEN), nn.Linear(HIDDEN, classes))
+        first = nn.Linear(channels * side**2, HIDDEN)
+        super().__init__(nn.Flatten(), first, nn.Linear(HIDDEN, classes))
 
 class Clips(Frames):
     def __init__(self, channels, classes, side):

@@ -43,7 +43,7 @@ def test_add_keeps_comments_and_versions_a_copy(workspace, drawn):
 def test_repro_runs_every_stage_and_ends_with_the_table(run, workspace):
     done = run("dvc", "repro")
     assert ran(done) == {"faces", "audit", "features", "evaluate", "report"}
-    assert re.search(r"synthetic.*loso.*hog-svm +\d", done.stdout.split("publish")[-2], re.S)
+    assert re.search(r"synthetic.*loso.*hog-svm +\d", done.stdout.split("stage publish")[-1], re.S)
     assert (workspace / "data/faces/drawn/contact-sheet.jpg").is_file()
     assert "Verified 1 records" in run("facefold", "verify").stdout
 

@@ -1,5 +1,6 @@
 """A record: what one experiment leaves on disk for one protocol. Every figure is a view of it."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -42,7 +43,7 @@ class Tables:
     @cached_property
     def answers(self) -> pd.DataFrame:
         """The predictions, with `correct` and each sample's `row` in `samples`."""
-        predictions = self.table("predictions")
+        predictions = self.table("predictions").reset_index(drop=True)
         return predictions.assign(
             correct=predictions["label"] == predictions["predicted"],
             row=pd.Index(self.table("samples")["id"]).get_indexer(predictions["id"]),
@@ -111,9 +112,13 @@ def write_record(
 
 
 def record_folders(folder: Path) -> list[Path]:
-    """Every record at or below `folder`, apart from any that a killed run left half written."""
-    runs = sorted(folder.rglob(RUN))
-    return [run.parent for run in runs if not any(part.endswith(".partial") for part in run.parts)]
+    """Every record at or below `folder`, but no half-written one, nor MLflow's copy of one."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "mlartifacts")
+        if RUN in files or "predictions.parquet" in files:
+            found.append(Path(parent))
+    return found
 
 
 _ROLES = ("train", "validation", "test")

@@ -28,8 +28,8 @@ def summarise(tables: Tables) -> dict[str, Any]:
     }
     over_folds = {}
     for key in ("accuracy", "macro_f1"):
-        values = [fold[key] for fold in folds.values()]
-        over_folds[key] = {"mean": float(np.mean(values)), "deviation": float(np.std(values))}
+        scores = [fold[key] for fold in folds.values()]
+        over_folds[key] = {"mean": float(np.mean(scores)), "deviation": float(np.std(scores))}
     missing = tested.loc[answers["predicted"] == NO_ANSWER].drop_duplicates("id")
     return {
         "n": len(answers) // seeds,

@@ -79,7 +79,7 @@ class FrozenBackbone:
         self.size = size
         self.device = best_device()
         backbone = Backbone(name, size, 3, pretrained=True, weights=weights, args={})
-        self.backbone = backbone.eval().to(self.device, memory_format=torch.channels_last)
+        self.backbone = backbone.eval().to(self.device).to(memory_format=torch.channels_last)
 
     @torch.inference_mode()
     def __call__(self, clips: np.ndarray) -> np.ndarray:

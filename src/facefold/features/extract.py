@@ -31,8 +31,9 @@ class Extractor:
         self._finish: Callable[[np.ndarray], np.ndarray] = np.asarray
         if extraction.descriptor:
             self.side -= self.side % lbp.BLOCK
-            describe = {"hog": hog, "lbp": partial(lbp.lbp, radius=extraction.radius)}
-            self._finish = partial(_mean_descriptor, describe[extraction.descriptor])
+            patterns = partial(lbp.lbp, radius=extraction.radius)
+            describe = hog if extraction.descriptor == "hog" else patterns
+            self._finish = partial(_mean_descriptor, describe)
         elif extraction.backbone:
             from facefold.features.backbone import FrozenBackbone
 

@@ -24,10 +24,10 @@ def hog(pictures: np.ndarray) -> np.ndarray:
 
     magnitudes, orientations = _tables()
     slots = cell_numbers(count, size, CELL) * ORIENTATIONS + orientations.take(gradient)
-    cells = np.bincount(
+    sums = np.bincount(
         slots.ravel(), magnitudes.take(gradient).ravel(), count * side * side * ORIENTATIONS
     )
-    cells = (cells / CELL**2).astype(np.float32).reshape(count, side, side, ORIENTATIONS)
+    cells = (sums / CELL**2).astype(np.float32).reshape(count, side, side, ORIENTATIONS)
 
     last = side - BLOCK + 1
     blocks = np.concatenate(

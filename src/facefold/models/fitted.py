@@ -36,7 +36,7 @@ class FittedNetwork:
         network = self.network.eval()
         if not isinstance(network, Network):
             return None
-        heats = []
+        heats: list[np.ndarray] = []
         for _, values in samples.features.chunks(samples.rows, 2**18):
             clips = to_inputs(torch.from_numpy(values).to(self.device), self.recipe.input.size)
             with torch.no_grad():

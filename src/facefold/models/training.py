@@ -39,7 +39,7 @@ def fit_network(
     torch.manual_seed(seed)
     network = build_network(recipe, train.features.values.shape[1:], train.classes)
     if not recipe.model.class_:  # A user's code may call `view`, which needs the usual layout.
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last)
     epochs = Epochs(train, recipe.training, seed, device)
     module = ExpressionModule(network, recipe, epochs, validation, on_epoch)
 

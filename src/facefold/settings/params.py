@@ -29,7 +29,7 @@ def _distinct(values: list[Any]) -> list[Any]:
 class Generated(Settings):
     """A synthetic data set."""
 
-    people: int = Field(10, ge=1)
+    people: int = Field(default=10, ge=1)
     takes: PositiveInt = 2
     frames: PositiveInt = 1
     seed: NonNegativeInt = 0
@@ -63,11 +63,11 @@ class Study(Settings):
 
     protocols: Annotated[
         list[Annotated[str, AfterValidator(_known_protocol)]], AfterValidator(_distinct)
-    ] = Field(["holdout"], min_length=1)
+    ] = Field(default=["holdout"], min_length=1)
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], AfterValidator(_distinct)] = (
         Field([0], min_length=1)
     )
-    folds: int = Field(5, ge=2)
+    folds: int = Field(default=5, ge=2)
     threads: PositiveInt | None = None
 
 

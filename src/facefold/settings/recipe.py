@@ -28,12 +28,12 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 class Input(Settings):
     """How face crops become what the model sees."""
 
-    size: int = Field(80, ge=16, le=1024)
+    size: int = Field(default=80, ge=16, le=1024)
     frames: PositiveInt = 8
     grey: bool = True
     equalise: bool = False
     descriptor: Literal["hog", "lbp"] | None = None
-    radius: int = Field(1, ge=1, le=8)
+    radius: int = Field(default=1, ge=1, le=8)
     probes: NonNegativeInt = 256
 
 
@@ -53,7 +53,7 @@ class Extraction(Input):
 
 class Model(Settings):
     name: str = "convnet"
-    class_: str | None = Field(None, alias="class", pattern=r"^[\w.]+:\w+$")
+    class_: str | None = Field(default=None, alias="class", pattern=r"^[\w.]+:\w+$")
     args: dict[str, Any] = {}
     C: PositiveFloat = 1.0
     pretrained: bool = False
@@ -83,7 +83,7 @@ class Augment(Settings):
 class Training(Settings):
     epochs: PositiveInt = 20
     steps: PositiveInt | None = None
-    batch: int = Field(64, ge=2)
+    batch: int = Field(default=64, ge=2)
     frames: PositiveInt | None = None
     optimiser: Literal["adam", "muon"] = "adam"
     learning_rate: PositiveFloat = 1e-3
@@ -126,7 +126,7 @@ class Search(Settings):
 
 class Recipe(Settings):
     paper: str | None = None
-    classes: list[str] | None = Field(None, min_length=2)
+    classes: list[str] | None = Field(default=None, min_length=2)
     input: Input = Input()
     model: Model = Model()
     training: Training = Training()
@@ -155,7 +155,7 @@ class Recipe(Settings):
 
     @property
     def extraction(self) -> Extraction:
-        frozen = {"backbone": self.model.name, "weights": self.model.weights}
+        frozen: dict[str, Any] = {"backbone": self.model.name, "weights": self.model.weights}
         return Extraction(**self.input.model_dump(), **(frozen if self.model.frozen else {}))
 
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":

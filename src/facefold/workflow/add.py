@@ -77,9 +77,9 @@ def add_dataset(
     weights = settings.detector_weights
     load_detector(settings.detector, Path(weights) if weights else None)
 
-    planned = {}
+    planned: dict[str, dict[str, Any]] = {}
     for method in dict.fromkeys(methods or DEFAULT_METHODS):
-        entry = {"dataset": name, "method": method, "features": name}
+        entry: dict[str, Any] = {"dataset": name, "method": method, "features": name}
         recipe = recipe_of(Experiment.parse(entry, "")).resolved(dataset.clips)
         own = list(protocols) or default_protocols(dataset.manifest, recipe.model.is_svm)
         fits = _count_fits(dataset, Study.parse({"protocols": own}, "").protocols)

@@ -63,7 +63,8 @@ def audit(
         findings["against"] = training.name
     if predictions:
         copies = Copies(manifest, twins)
-        findings["predictions"] = score_predictions(Path(predictions), manifest, copies, outside)
+        table, root = Path(predictions), opened.dataset.root
+        findings["predictions"] = score_predictions(table, root, manifest, copies, outside)
     restricted = any(data.dataset.restricted for data in (opened, training) if data)
     return Audit(opened.name, findings, suspects, restricted, opened.dataset.synthetic)
 

@@ -73,7 +73,8 @@ def prepare_faces(
         size,
         3 if dataset.pixels is None else 1,
     )
-    outcomes, colour = [], False
+    outcomes: list[tuple[str, str, bool]] = []
+    colour = False
 
     def crop(span: slice) -> list[_Sample]:
         return [_sample(dataset, row, detector, shape, preparation.align) for row in rows[span]]

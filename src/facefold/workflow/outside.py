@@ -1,5 +1,6 @@
 """Scoring a table of predictions that another tool made."""
 
+from os.path import normpath
 from pathlib import Path, PurePosixPath
 from typing import Any
 from unicodedata import normalize
@@ -20,11 +21,11 @@ Split = tuple[np.ndarray, np.ndarray]  # Places in the table, and the rows that 
 
 
 def score_predictions(
-    path: Path, manifest: pd.DataFrame, copies: Copies, outside: int = 0
+    path: Path, root: Path, manifest: pd.DataFrame, copies: Copies, outside: int = 0
 ) -> dict[str, Any]:
-    """The first `outside` rows of `manifest` are a separate training set, if there is one."""
+    """The first `outside` rows of `manifest` are a separate training set; the rest lie in `root`."""
     table = read_numbered(path, [("id", "path"), "predicted"])
-    rows = outside + _rows(path, table, manifest.iloc[outside:])
+    rows = outside + _rows(path, table, root, manifest.iloc[outside:])
     predicted = _labels(path, table["predicted"], manifest["label"].unique())
     expected, splits = _test_and_training(path, table, rows, manifest, outside)
     scored = np.isin(rows, expected)
@@ -83,15 +84,15 @@ def _test_and_training(
     return np.flatnonzero(split == tested), [(places, train)] if len(train) else []
 
 
-def _rows(path: Path, table: pd.DataFrame, manifest: pd.DataFrame) -> np.ndarray:
+def _rows(path: Path, table: pd.DataFrame, root: Path, manifest: pd.DataFrame) -> np.ndarray:
     """Match by id, or by path: whole, longer than ours, or cut down to the file's name."""
     by_id = {name: row for row, name in enumerate(manifest["id"])}
     endings: dict[tuple[str, ...], list[int]] = {}
     whole: dict[tuple[str, ...], list[int]] = {}
     for row, source in enumerate(manifest["source"]):
-        parts = _parts(source)
-        whole.setdefault(parts, []).append(row)
-        for start in range(1, len(parts)):
+        whole.setdefault(_parts(source), []).append(row)
+        parts = _parts(normpath(root / source))
+        for start in range(len(parts)):
             endings.setdefault(parts[start:], []).append(row)
 
     def matches(name: str) -> list[int]:
@@ -99,7 +100,7 @@ def _rows(path: Path, table: pd.DataFrame, manifest: pd.DataFrame) -> np.ndarray
             return [by_id[name]]
         parts = _parts(name)
         tails = (whole.get(parts[start:]) for start in range(len(parts)))
-        return next(filter(None, tails), None) or endings.get(parts, [])
+        return whole.get(parts) or endings.get(parts) or next(filter(None, tails), [])
 
     columns = [column for column in ("id", "path") if column in table]
     column = max(columns, key=lambda name: sum(len(matches(cell)) == 1 for cell in table[name]))
