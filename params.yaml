@@ -23,12 +23,12 @@ experiments:
     dataset: demo
     method: hog-svm
     features: demo-hog
-    protocols: [holdout, kfold, loso]
+    protocols: [holdout, kfold, subject-kfold, loso]
   demo-lbp-svm:
     dataset: demo
     method: lbp-svm
     features: demo-lbp
-    protocols: [holdout, kfold, loso]
+    protocols: [holdout, kfold, subject-kfold, loso]
   demo-convnet:
     dataset: demo
     method: convnet

@@ -90,10 +90,13 @@ def test_seeds_differ_and_share_their_folds(tmp_path):
 def test_remembered_trials_change_nothing(tmp_path):
     table = toys.manifest()
     values, folds = toys.pictures(table), make_folds("holdout", table)
-    run(table, values, SEARCHED.changed({"search.sampler": "tpe"}), folds, tmp_path / "shared")
+    first = run(
+        table, values, SEARCHED.changed({"search.sampler": "tpe"}), folds, tmp_path / "shared"
+    )
     shared, alone = (run(table, values, SEARCHED, folds, tmp_path / n) for n in ("shared", "alone"))
     pd.testing.assert_frame_equal(*(t["trials"].drop(columns="seconds") for t in (shared, alone)))
     pd.testing.assert_frame_equal(shared["predictions"], alone["predictions"])
+    assert shared["trials"]["seconds"][:5].tolist() == first["trials"]["seconds"][:5].tolist()
 
 
 def test_samples_without_a_face_count_as_wrong_and_are_listed(tmp_path):

@@ -34,6 +34,18 @@ def test_intervals_over_ten_people_cover_the_truth_and_binomial_ones_do_not():
     assert coverage(interval(Outcomes(draw.correct, None)) for draw in draws) < 0.85
 
 
+def test_people_with_very_unequal_counts_are_covered_too():
+    rng = np.random.default_rng(3)
+    who = pd.Series(np.repeat(np.arange(PEOPLE), [150, 150, *[12] * 8]))
+    truth = expit(rng.normal(0.6, 0.7, 10**6)).mean()
+    covered = []
+    for _ in range(RUNS):
+        correct = rng.random(len(who)) < expit(people(rng))[who]
+        low, high, _ = interval(Outcomes(pd.DataFrame(correct.astype(float)), who))
+        covered.append(low <= truth <= high)
+    assert np.mean(covered) >= 0.925
+
+
 def wins(seeds, seed_spread, skill=0.0):
     rng = np.random.default_rng(1)
     pairs = (

@@ -57,6 +57,8 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
         ("convnet", {"search.sampler": "grid"}, "needs a list of values"),
         ("convnet", {"search.sampler": "tpe", "search.space.input.size": [32]}, "share one input"),
         ("hog-svm", {"search.space.training.epochs": [1, 2]}, "an SVM can search"),
+        ("hog-svm", {"model.C": 5}, "also set search.sampler=none"),
+        ("convnet", {"model.class": "a:B", "model.pretrained": True}, "loads its own weights"),
         ("convnet", {"model.frozen": True}, "needs a timm backbone"),
     ],
 )

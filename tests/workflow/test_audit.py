@@ -7,6 +7,8 @@ from commands import run
 from PIL import Image, ImageOps
 
 import facefold
+from facefold.datasets.demo import generate
+from facefold.report.text import audit_text
 
 pytestmark = pytest.mark.usefixtures("desk")
 
@@ -84,8 +86,6 @@ def test_folds_say_what_was_trained_on(flawed, tmp_path):
 
 
 def test_without_training_data_leaks_cannot_be_checked(drawn, tmp_path):
-    from facefold.report.text import audit_text
-
     path = their_result(drawn, tmp_path / "p.csv")
     findings = facefold.audit(drawn, predictions=path, cropped=True).findings
     assert findings["leaks"]["test"] is findings["predictions"]["leaks"] is None
@@ -126,3 +126,28 @@ def test_a_sample_predicted_twice_is_refused(flawed, tmp_path):
     pd.read_csv(path).iloc[[0, 1, 0]].to_csv(path, index=False)
     with pytest.raises(facefold.UserError, match="rows 2 and 4 both predict"):
         facefold.audit(flawed, predictions=path, cropped=True)
+
+
+def test_a_test_set_that_repeats_validation_is_a_finding(drawn, tmp_path):
+    shutil.copytree(drawn, folder := tmp_path / "set")
+    table = pd.read_csv(folder / "labels.csv")
+    shutil.copy(folder / table["path"][21], folder / table["path"][28])
+    table["split"] = ["train"] * 21 + ["validation"] * 7 + ["test"] * 7
+    table.to_csv(folder / "labels.csv", index=False)
+    findings = facefold.audit(folder, cropped=True).findings
+    assert (findings["leaks"]["test"]["near"], findings["test_in_validation"]["exact"]) == (0, 1)
+
+
+def test_overlapping_parts_of_a_recording_are_leaks(tmp_path):
+    generate(tmp_path / "set", people=1, takes=1, frames=8, size=32)
+    table = pd.read_csv(tmp_path / "set/labels.csv")
+    train, test = table.assign(start=0, end=0.2), table.assign(start=0.15, end=9)
+    parts = pd.concat([train.assign(split="train"), test.assign(split="test")])
+    parts.to_csv(tmp_path / "set/labels.csv", index=False)
+    assert facefold.audit(tmp_path / "set", cropped=True).findings["leaks"]["test"]["near"] == 7
+
+    for name, rows in (("train", train), ("test", test)):
+        rows.to_csv(tmp_path / f"set/{name}.csv", index=False)
+    options = {"against": tmp_path / "set/train.csv", "cropped": True}
+    findings = facefold.audit(tmp_path / "set/test.csv", **options).findings
+    assert (findings["leaks"]["test"]["near"], findings["shared_names"]) == (7, ["P01"])

@@ -83,7 +83,8 @@ def test_a_missing_record_fails_verify(run, workspace):
 def test_editing_a_users_network_changes_its_plan_and_no_other(run, workspace):
     (workspace / "my_net.py").write_text("class Net: ...")
     (workspace / "pipelines/mine.yaml").write_text("model: {class: 'my_net:Net'}")
-    run("facefold", "add", "data/raw/drawn", "--method", "mine")
+    added = run("facefold", "add", "data/raw/drawn", "--method", "mine")
+    assert "taken as cropped" in added.stdout
 
     def plans():
         run("facefold", "stage", "plan")

@@ -78,6 +78,21 @@ def test_a_forgery_that_agrees_with_itself_fails_against_mlflow(loso):
     edit_run(loso, lambda content: content.update(metrics=summarise(Record(loso))))
     assert all("MLflow" in fault for fault in facefold.verify().mismatches)
     assert "accuracy" in faults()
+    edit_run(loso, lambda content: content.update(seconds=1.0))  # Posing as another execution.
+    assert "with other predictions" in faults()
+
+
+def test_an_edited_recipe_fails(loso):
+    edit_run(loso, lambda content: content["recipe"]["input"].update(size=32))
+    assert "its key does not follow from the recipe" in faults()
+
+
+def test_a_replaced_archive_fails(loso):
+    archive = shutil.make_archive("faces", "zip", "faces")
+    (record,) = facefold.evaluate(archive, "hog-svm", "holdout", cropped=True)
+    assert facefold.verify(record.folder).passed
+    shutil.make_archive("faces", "zip", "faces/P01")
+    assert "faces.zip has changed" in faults()
 
 
 def test_a_changed_raw_file_fails(loso):

@@ -45,7 +45,11 @@ Protocols = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 ShowFaces = Annotated[
-    Faces | None, Option(help="Faces on the page. auto leaves out those of restricted data sets.")
+    Faces | None,
+    Option(
+        help="Faces on the page. auto leaves out restricted sets; always also sends faces to a "
+        "remote MLflow server."
+    ),
 ]
 
 

@@ -10,17 +10,25 @@ import pandas as pd
 from facefold.evaluation import leaks
 from facefold.evaluation.metrics import NO_ANSWER
 from facefold.evaluation.protocols import Fold, make_folds, without_test
-from facefold.evaluation.record import PROBABILITY, Record
+from facefold.evaluation.record import PROBABILITY, RUN, TABLES, Record, run_keys
 from facefold.evaluation.summary import summarise
 from facefold.files import file_digest
 
 
 def check_files(record: Record) -> Iterator[str]:
+    for name in {f"{table}.parquet" for table in TABLES} - record.run["files"].keys():
+        yield f"{RUN} gives no hash of {name}."
     for name, digest in record.run["files"].items():
         if not (record.folder / name).is_file():
             yield f"{name} is missing."
         elif file_digest(record.folder / name) != digest:
             yield f"{name} has changed since it was written."
+
+
+def check_keys(record: Record) -> Iterator[str]:
+    for name, digest in run_keys(record.run, record.table("samples"), record.folds).items():
+        if record.run[name] != digest:
+            yield f"its {name} does not follow from the recipe, data and folds that it states."
 
 
 def check_folds(record: Record) -> Iterator[str]:

@@ -101,7 +101,7 @@ class Job:
             "chosen": fit.chosen,
             "temperature": fit.temperature,
             "device": fit.device,
-            "fit_seconds": fitted - started,
+            "fit_seconds": fitted - started + fit.spared_seconds,
             "predict_seconds": predicted - fitted,
             "trials": fit.trials,
             "curve": fit.curve,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from facefold.duplicates.groups import overlapping_parts
 from facefold.evaluation.protocols import Fold
 
 NEW_FACES = "new faces"
@@ -18,12 +19,14 @@ STRICTEST_FIRST = (NEW_FACES, NEW_SET, UNKNOWN_PEOPLE, KNOWN_FACES, INVALID)
 class Copies:
     """Which rows of a manifest show the same picture.
 
-    Rows with one `digest` are exact copies. `twins` pairs near copies in `first` and `second`.
+    Rows with one `digest` are exact copies. `twins` pairs near copies in `first` and `second`;
+    overlapping parts of one recording count as near copies too.
     """
 
     def __init__(self, manifest: pd.DataFrame, twins: pd.DataFrame) -> None:
         self.picture = pd.factorize(manifest["digest"])[0]
-        first, second = (self.picture[twins[end].to_numpy(int)] for end in ("first", "second"))
+        pairs = np.hstack([twins[["first", "second"]].to_numpy(int).T, overlapping_parts(manifest)])
+        first, second = self.picture[pairs]
         self.links = np.concatenate([first, second]), np.concatenate([second, first])
 
     def exact(self, test: np.ndarray, train: np.ndarray) -> np.ndarray:
@@ -47,9 +50,16 @@ def what_it_tells(protocol: str, manifest: pd.DataFrame, folds: Sequence[Fold]) 
     if protocol == "oversample-first":
         return INVALID
     if protocol == "cross-dataset":
-        return NEW_SET
+        groups, (fold,) = manifest["group"].to_numpy(), folds
+        shares = np.isin(groups[fold.test], groups[fold.development]).any()
+        return UNKNOWN_PEOPLE if shares else NEW_SET
     if "subject" not in manifest:
         return UNKNOWN_PEOPLE
-    if any(shared_people(manifest, fold.test, fold.learned) for fold in folds):
-        return KNOWN_FACES
+    for fold in folds:
+        # Validation chooses the model, so its people are known too, unless they are what is scored.
+        scores_validation = np.array_equal(fold.test, fold.validation)
+        if shared_people(
+            manifest, fold.test, fold.train if scores_validation else fold.development
+        ):
+            return KNOWN_FACES
     return NEW_FACES

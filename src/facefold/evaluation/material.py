@@ -15,7 +15,6 @@ from facefold.labels import ordered
 from facefold.models.samples import Features, Samples
 from facefold.settings.recipe import Recipe
 
-USABLE = "ok"  # The `status` of a sample whose face was found.
 _IDENTITY_SAMPLES = 1000
 
 
@@ -44,7 +43,7 @@ class Material:
 
     @cached_property
     def usable(self) -> np.ndarray:
-        return (self.manifest["status"] == USABLE).to_numpy()
+        return (self.manifest["status"] == "ok").to_numpy()
 
     def asked(self, fold: Fold) -> np.ndarray:
         """The fold's test rows that have a face."""

@@ -14,6 +14,7 @@ from facefold.models.samples import oversample
 SPLIT_SEED = 42  # Fixed, so that every method and every seed is tested on the same folds.
 INNER_FOLDS = 3
 VALIDATION_PARTS = 8  # A network validates on one such part of its fold's training data.
+_LOSO_BUDGET = 100_000  # People times samples, up to which an SVM takes minutes under LOSO.
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ def make_folds(protocol: str, manifest: pd.DataFrame, count: int = 5) -> list[Fo
     try:
         return list(_PROTOCOLS[protocol](manifest, count))
     except _TooFewError as error:
-        raise UserError(f"Too little data for {protocol}: {error}") from None
+        raise UserError(
+            f"Too little data for {protocol}: {error}; add samples, or choose another protocol."
+        ) from None
 
 
 def without_test(fold: Fold) -> Fold:
@@ -63,9 +66,11 @@ def default_protocols(manifest: pd.DataFrame, cheap: bool) -> list[str]:
     """Known faces beside new ones where people are known; `cheap` methods can afford LOSO."""
     people = manifest["subject"].nunique() if "subject" in manifest else 0
     known = ["holdout"] if "split" in manifest or not cheap else ["holdout", "kfold"]
-    if people < 3:
-        return known
-    return [*known, "loso" if people < 5 or (cheap and people <= 150) else "subject-kfold"]
+    if people < 5:
+        return [*known, "loso"] if people >= 3 else known
+    affordable = cheap and people * len(manifest) <= _LOSO_BUDGET
+    # Every method takes subject-kfold, so that all can be ranked on one test.
+    return [*known, "subject-kfold", *(["loso"] if affordable else [])]
 
 
 class _TooFewError(Exception):
@@ -126,7 +131,7 @@ def _oversample_first(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
     test, development = np.split(rows, [len(rows) // 5])
     validation, train = np.split(development, [len(development) // VALIDATION_PARTS])
     if not len(validation):
-        raise _TooFewError(f"there are only {len(manifest)} samples.")
+        raise _TooFewError(f"there are only {len(manifest)} samples")
     yield Fold("leaky", train, validation, test, np.arange(len(development)) % INNER_FOLDS)
 
 
@@ -151,7 +156,7 @@ def _nest(
         rows = rows[(subjects == subjects.groupby(groups[rows]).transform("first")).to_numpy()]
         divide, most = _by_person, manifest["subject"].iloc[rows].nunique()
         if most < 2:
-            raise _TooFewError("it needs two people to train and validate on, beside those tested.")
+            raise _TooFewError("it needs two people to train and validate on, beside those tested")
     else:
         divide, most = _stratified, _largest_class(manifest, rows)
     validates = divide(manifest, rows, max(2, min(VALIDATION_PARTS, most))) == 0
@@ -169,7 +174,7 @@ def _stratified(manifest: pd.DataFrame, rows: np.ndarray, count: int) -> np.ndar
     """Each row's part. Copies follow their first; without copies, this is `StratifiedKFold`."""
     if (largest := _largest_class(manifest, rows)) < count:
         raise _TooFewError(
-            f"{count} parts need {count} distinct samples of a class; the largest has {largest}."
+            f"{count} parts need {count} distinct samples of a class, but the largest has {largest}"
         )
     _, firsts, group = np.unique(
         manifest["group"].to_numpy()[rows], return_index=True, return_inverse=True
@@ -184,7 +189,7 @@ def _stratified(manifest: pd.DataFrame, rows: np.ndarray, count: int) -> np.ndar
 def _by_person(manifest: pd.DataFrame, rows: np.ndarray, count: int) -> np.ndarray:
     people, names = pd.factorize(manifest["subject"].iloc[rows], sort=True)
     if len(names) < count:
-        raise _TooFewError(f"{count} folds need {count} people, but there are {len(names)}.")
+        raise _TooFewError(f"{count} folds need {count} people, but there are {len(names)}")
     splitter = GroupKFold(count, shuffle=True, random_state=SPLIT_SEED)
     return _numbered(splitter.split(people, groups=people), len(rows))
 

@@ -12,11 +12,22 @@ import pandas as pd
 from facefold.errors import UserError
 from facefold.evaluation.protocols import Fold
 from facefold.evaluation.statistics import Outcomes
-from facefold.files import atomic, file_digest, read_json, write_json
+from facefold.files import atomic, file_digest, read_json, value_digest, write_json
 
 FORMAT = 1
 RUN = "run.json"
 PICTURES = "pictures.npz"
+TABLES = (
+    "predictions",
+    "samples",
+    "folds",
+    "twins",
+    "sources",
+    "trials",
+    "curves",
+    "stress",
+    "neighbours",
+)
 PROBABILITY = "p."  # The prefix of each label's column in `predictions`.
 
 
@@ -88,8 +99,25 @@ class Record(Tables):
 
     @cached_property
     def pictures(self) -> dict[str, np.ndarray]:
+        if not (self.folder / PICTURES).is_file():
+            raise UserError(f"{self.folder / PICTURES} is missing; pull it, or use --faces never.")
         with np.load(self.folder / PICTURES) as arrays:
             return dict(arrays)
+
+
+def run_keys(
+    run: Mapping[str, Any], manifest: pd.DataFrame, folds: Sequence[Fold]
+) -> dict[str, str]:
+    """Hashes that identify the experiment, this protocol's run of it, and the test that it took."""
+    names = ("experiment", "method", "label", "recipe", "seeds", "folds", "scored", "code")
+    raw = [data["raw_digest"] for data in (run["dataset"], run["test_dataset"]) if data]
+    experiment = value_digest([[run[name] for name in names], run["material_digest"], raw])
+    tested = manifest[["id", "label", "digest"]].iloc[np.concatenate([f.test for f in folds])]
+    return {
+        "key": value_digest([experiment, run["protocol"], run["threads"]]),
+        "experiment_key": experiment,
+        "test_digest": value_digest([len(folds), sorted(tested.to_numpy().tolist())]),
+    }
 
 
 def write_record(

@@ -65,7 +65,7 @@ def run_folds(
         curves += [{**where, **epoch} for epoch in info.pop("curve")]
         for trial in info.pop("trials"):
             settings = trial.pop("settings")
-            trials.append({**where, **trial, **{key: _cell(v) for key, v in settings.items()}})
+            trials.append({**where, **trial, **settings})
         fits.append({**where, **info})
     tables = {
         "samples": material.manifest,
@@ -73,14 +73,15 @@ def run_folds(
         "predictions": pd.concat(parts["predictions"], ignore_index=True),
         "stress": pd.concat(parts["stress"] or [pd.DataFrame()], ignore_index=True),
         "neighbours": _neighbours(material, folds[0], answers[0]),
-        "trials": pd.DataFrame(trials),
+        "trials": pd.DataFrame(trials).apply(_one_type),
         "curves": pd.DataFrame(curves),
     }
     return Results(tables, fits, _saliency(jobs, answers), jobs)
 
 
-def _cell(value: Any) -> Any:
-    return value if isinstance(value, int | float) else str(value)
+def _one_type(column: pd.Series) -> pd.Series:
+    """Parquet holds no column of mixed choices."""
+    return column.map(str) if column.dtype == object else column
 
 
 def _predictions(material: Material, fold: Fold, job: Job, answer: Answers) -> pd.DataFrame:

@@ -39,7 +39,7 @@ class Difference(NamedTuple):
     n: int
 
 
-Variance = tuple[float, int]  # A variance of the mean, and its degrees of freedom.
+Variance = tuple[float, float]  # A variance of the mean, and its degrees of freedom.
 
 
 def interval(outcomes: Outcomes) -> Interval:
@@ -94,12 +94,17 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def _sampling_variance(values: pd.Series, people: pd.Series | None) -> Variance:
-    """Cluster-robust, so that people with more samples weigh more, as they do in the score."""
+    """The jackknife over people, in which those with more samples weigh more, as in the score."""
     residuals = values - values.mean()
-    totals = residuals if people is None else residuals.groupby(people).sum()
+    if people is None:
+        totals, sizes = residuals.to_numpy(), np.ones(len(values))
+    else:
+        totals, sizes = residuals.groupby(people).agg(["sum", "size"]).to_numpy().T
     count = len(totals)
-    variance = float((totals**2).sum()) / len(values) ** 2 * count / (count - 1)
-    return (variance if variance > 1e-20 else 0.0), count - 1
+    variance = float(((totals / (len(values) - sizes)) ** 2).sum()) * (count - 1) / count
+    # Kish's effective number: where a few people hold most samples, there are in effect fewer.
+    effective = float(len(values) ** 2 / (sizes**2).sum())
+    return (variance if variance > 1e-20 else 0.0), max(1.0, effective - 1)
 
 
 def _seed_variance(outcomes: Outcomes) -> Variance:

@@ -42,9 +42,11 @@ def summarise(tables: Tables) -> dict[str, Any]:
         "seeds": {
             str(seed): float(v) for seed, v in answers.groupby("seed")["correct"].mean().items()
         },
-        "people": _accuracy_by(answers, tested["subject"]) if "subject" in tested else {},
+        "people": _accuracy_by(tables, tested["subject"], one_person=True)
+        if "subject" in tested
+        else {},
         "attributes": {
-            name: _accuracy_by(answers, values)
+            name: _accuracy_by(tables, values)
             for name in tested
             if (values := _attribute(tested[name])) is not None
         },
@@ -82,12 +84,15 @@ def _pick(values: dict[str, Any], *keys: str) -> dict[str, Any]:
     return {key: values[key] for key in keys}
 
 
-def _accuracy_by(answers: pd.DataFrame, values: pd.Series) -> dict[str, Any]:
-    seeds = answers["seed"].nunique()
+def _accuracy_by(tables: Tables, values: pd.Series, one_person: bool = False) -> dict[str, Any]:
+    seeds = tables.answers["seed"].nunique()
     table = {}
-    for value, correct in answers["correct"].groupby(values, observed=True):
+    for value, correct in tables.answers["correct"].groupby(values, observed=True):
         accuracy, count = float(correct.mean()), len(correct) // seeds
-        low, high = wilson(accuracy, count)
+        if one_person:
+            low, high = wilson(accuracy, count)
+        else:
+            low, high, _ = interval(tables.outcomes((values == value).to_numpy()))
         table[str(value)] = {"n": count, "accuracy": accuracy, "low": low, "high": high}
     return table
 

@@ -1,7 +1,10 @@
 """Search, fit and calibrate one fold's model. No function here is given a test sample."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.metadata import version
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +28,7 @@ class Fit:
     trials: list[dict[str, Any]]
     curve: list[dict[str, float]] = field(default_factory=list)
     device: str = "cpu"
+    spared_seconds: float = 0.0  # By trials that were remembered.
 
 
 def tune_svm(recipe: Recipe, train: Samples, splits: list[Split], seed: int) -> Fit:
@@ -64,40 +68,47 @@ def tune_network(
 
     So a search resumes where it stopped, and samplers that share a trial train it once.
     """
-    from facefold.features.hardware import describe
+    from facefold.features.hardware import best_device, describe
     from facefold.models.module import DivergedError
     from facefold.models.training import fit_network
 
     train, validation = split
+    system = [version(name) for name in ("torch", "pytorch-lightning", "timm")]
+    system.append(describe(best_device()))
+    costs: list[float] = []
 
     def objective(settings: dict[str, Any], hopeless: Callable[[float], bool]) -> float | None:
         proxy = recipe.changed({**recipe.search.proxy, **settings})
-        path = memory / f"{value_digest(proxy.model_dump(exclude={'search'}))}.json"
-        last = proxy.training.epochs
-        heard: list[float | None] = []
+        path = memory / f"{value_digest([proxy.model_dump(exclude={'search'}), system])}.json"
+        heard: list[tuple[float | None, float]] = []  # Each epoch's score, and the seconds so far.
 
-        def hear(score: float | None) -> bool:
-            """Whether the trial is over."""
-            heard.append(score)
-            return score is None or len(heard) == last or hopeless(score)
+        def is_over(score: float | None, seconds: float) -> bool:
+            heard.append((score, seconds))
+            return score is None or len(heard) == proxy.training.epochs or hopeless(score)
 
         def on_proxy_epoch(epoch: dict[str, float]) -> bool:
-            return epoch["epoch"] > len(heard) and hear(epoch["validation_accuracy"])
+            seconds = time.perf_counter() - started
+            return epoch["epoch"] > len(heard) and is_over(epoch["validation_accuracy"], seconds)
 
-        if not any(map(hear, read_json(path) if path.exists() else [])):
+        if not any(starmap(is_over, read_json(path) if path.exists() else [])):
+            started = time.perf_counter()
             try:
                 fit_network(proxy, train, validation, seed, on_proxy_epoch)
             except DivergedError:
-                hear(None)
+                is_over(None, time.perf_counter() - started)
             write_json(path, heard)
-        scores = [score for score in heard if score is not None]
+        costs.append(heard[-1][1])
+        scores = [score for score, _ in heard if score is not None]
         return max(scores) if len(scores) == len(heard) else None
 
     chosen, trials = _search(recipe, objective, seed)
+    # A remembered trial costs what it first took, or the sampler that runs last would look cheap.
+    spared = sum(costs) - sum(trial["seconds"] for trial in trials)
+    trials = [{**trial, "seconds": cost} for trial, cost in zip(trials, costs, strict=True)]
     model, curve = fit_network(recipe.changed(chosen), *split, seed, on_epoch, checkpoint)
     scores = model.scores(validation.features, validation.rows)
     temperature = fit_temperature(scores, validation.targets)
-    return Fit(model, temperature, chosen, trials, curve, describe(model.device))
+    return Fit(model, temperature, chosen, trials, curve, describe(model.device), spared)
 
 
 def _search(

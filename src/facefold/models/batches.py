@@ -9,7 +9,7 @@ from torch import Tensor
 
 from facefold.features.tensors import to_pictures
 from facefold.models.samples import Features, Samples, oversample
-from facefold.settings.recipe import Training
+from facefold.settings.recipe import Recipe
 
 _HOST_BYTES = 2**30
 
@@ -43,7 +43,10 @@ class Epochs:
     """Shuffled batches of values and target distributions. An epoch's order depends only on the
     seed and its number, so a resumed training sees what an unbroken one would."""
 
-    def __init__(self, train: Samples, training: Training, seed: int, device: torch.device) -> None:
+    def __init__(self, train: Samples, recipe: Recipe, seed: int, device: torch.device) -> None:
+        training = recipe.training
+        # Only an average means the same over few frames as over all.
+        self.frames = training.frames if recipe.model.temporal == "mean" else None
         self.train, self.training, self.seed = train, training, seed
         self.feed = Feed(train.features, train.rows, device)
         shares = np.eye(train.classes)[train.targets] if train.votes is None else train.votes
@@ -73,7 +76,7 @@ class Epochs:
 
     def _some_frames(self, clips: Tensor) -> Tensor:
         """One random frame from each of `training.frames` equal stretches of each clip."""
-        count, available = self.training.frames, clips.shape[1]
+        count, available = self.frames, clips.shape[1]
         if clips.ndim != 5 or count is None or count >= available:
             return clips
         offsets = torch.randint(available, (len(clips), count)) + torch.arange(count) * available

@@ -58,7 +58,13 @@ class FittedNetwork:
 
     def save(self, path: Path) -> None:
         state = self.network.state_dict()
-        save_file({key: value.contiguous().cpu() for key, value in state.items()}, path)
+        save_file(
+            {
+                key: value.cpu().clone(memory_format=torch.contiguous_format)
+                for key, value in state.items()
+            },
+            path,
+        )
 
     @torch.inference_mode()
     def _map(

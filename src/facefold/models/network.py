@@ -47,17 +47,8 @@ class Network(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.grid = recipe.model.grid
-        size = recipe.input.size
-        try:
-            with torch.no_grad():
-                maps = encoder.eval()(torch.zeros(2, channels, size, size))
-        except RuntimeError as error:
-            raise UserError(
-                f"{recipe.model.class_ or recipe.model.name} cannot take pictures of shape "
-                f"({channels}, {size}, {size}); check input.size and input.grey ({error})"
-            ) from error
+        maps = _try_out(recipe, encoder, (channels,))
         self.head = Head(recipe, self.sequences(maps, 1).shape[2], classes)
-        self.train()
 
     def sequences(self, maps: Tensor, frames: int) -> Tensor:
         """Maps (B * T, D, h, w) as (B, steps, D'): a clip's frames, or a still's rows."""
@@ -65,7 +56,10 @@ class Network(nn.Module):
             return maps.unflatten(0, (-1, frames))
         if self.grid == 1:
             return to_sequence(maps, frames)
-        cells = nn.functional.adaptive_avg_pool2d(maps, self.grid)
+        if maps.device.type == "mps":  # It pools adaptively only by whole factors.
+            cells = nn.functional.adaptive_avg_pool2d(maps.cpu(), self.grid).to(maps.device)
+        else:
+            cells = nn.functional.adaptive_avg_pool2d(maps, self.grid)
         return cells.flatten(1).unflatten(0, (-1, frames))
 
     def embed(self, clips: Tensor) -> Tensor:
@@ -109,7 +103,9 @@ def build_network(recipe: Recipe, shape: tuple[int, ...], classes: int) -> nn.Mo
         )
     if model.class_:
         if model.temporal in ("mean", "own"):
-            return OwnNetwork(_own(recipe, channels, classes), model.temporal == "own", classes)
+            own = OwnNetwork(_own(recipe, channels, classes), model.temporal == "own", classes)
+            _try_out(recipe, own, (shape[0], channels))
+            return own
         return Network(recipe, _own(recipe, channels, model.hidden), channels, classes)
     if model.name in ENCODERS:
         return Network(recipe, _encoder(recipe, channels), channels, classes)
@@ -128,12 +124,32 @@ def build_network(recipe: Recipe, shape: tuple[int, ...], classes: int) -> nn.Mo
     return Network(recipe, backbone, channels, classes)
 
 
+def _try_out(recipe: Recipe, module: nn.Module, leading: tuple[int, ...]) -> Tensor:
+    """The output for two blank samples, so that a wrong shape is explained before training."""
+    shape = (*leading, recipe.input.size, recipe.input.size)
+    try:
+        with torch.no_grad():
+            return module.eval()(torch.zeros(2, *shape))
+    except RuntimeError as error:
+        raise UserError(
+            f"{recipe.model.class_ or recipe.model.name} cannot take pictures of shape "
+            f"{shape[-3:]}; check input.size and input.grey ({str(error).splitlines()[0]})."
+        ) from error
+    finally:
+        module.train()
+
+
 def _encoder(recipe: Recipe, channels: int) -> nn.Module:
     model = recipe.model
     build = ENCODERS[model.name]
     known = list(inspect.signature(build).parameters)[1:]
     for key in model.args.keys() - set(known):
         raise UserError(f"model.args: {model.name} has no '{key}'; {suggest(key, known)}")
+    for key, value in model.args.items():
+        if not (
+            isinstance(value, list) and value and all(isinstance(n, int) and n >= 0 for n in value)
+        ):
+            raise UserError(f"model.args.{key} takes a list of whole numbers, not {value!r}.")
     encoder = build(channels, **model.args)
     if model.weights:
         try:

@@ -40,7 +40,7 @@ def fit_network(
     network = build_network(recipe, train.features.values.shape[1:], train.classes)
     if not recipe.model.class_:  # A user's code may call `view`, which needs the usual layout.
         network.to(memory_format=torch.channels_last)
-    epochs = Epochs(train, recipe.training, seed, device)
+    epochs = Epochs(train, recipe, seed, device)
     module = ExpressionModule(network, recipe, epochs, validation, on_epoch)
 
     for name in ("pytorch_lightning", "lightning_fabric"):

@@ -31,9 +31,14 @@ def extent(findings: Findings) -> str:
 def problems(findings: Findings) -> list[str]:
     """What is wrong, the gravest first."""
     found = []
-    if leaks := findings["leaks"]["test"]:
-        against = findings.get("against")
-        found += _leaks(leaks, "sample" if against else "test sample", against)
+    test, validation = (findings["leaks"][split] for split in ("test", "validation"))
+    against = findings.get("against")
+    if test:
+        found += _leaks(test, "sample" if against else "test sample", against)
+    elif validation:  # Results on such a set are quoted on its validation split.
+        found += _leaks(validation, "validation sample", None)
+    if names := findings.get("shared_names"):
+        found.append(f"Subjects of the same name are in {against} too: {listing(names)}.")
     samples, conflicts = findings["samples"], findings["conflicts"]
     if copies := samples - findings["distinct_photos"]:
         exact = samples - findings["distinct"]
@@ -47,8 +52,10 @@ def problems(findings: Findings) -> list[str]:
         found.append(f"{count(findings['blank'], 'picture is', 'pictures are')} blank.")
     if missing := len(findings["missing"]):
         found.append(f"{count(missing, 'sample has', 'samples have')} no face.")
-    if leaks := findings["leaks"]["validation"]:
-        found += _leaks(leaks, "validation sample", None)
+    if test and validation:
+        found += _leaks(validation, "validation sample", None)
+    if leaks := findings.get("test_in_validation"):
+        found += _leaks(leaks, "test sample", "validation")
     sizes = findings["classes"]
     least, most = min(sizes, key=sizes.get), max(sizes, key=sizes.get)
     if sizes[most] > _UNEVEN * sizes[least]:
@@ -57,16 +64,19 @@ def problems(findings: Findings) -> list[str]:
 
 
 def all_clear(findings: Findings) -> str:
-    leaks = "leaks, " if findings["leaks"]["test"] else ""
+    leaks = "leaks, " if any(findings["leaks"].values()) else ""
     return f"No {leaks}copies, label conflicts, blanks or missing faces were found."
 
 
 def unchecked(findings: Findings) -> list[str]:
     """What the data gave no way to check. That is not the same as finding nothing."""
     # Predictions that name their folds bring a split of their own.
-    leaks = findings["leaks"]["test"] or (findings.get("predictions") or {}).get("leaks")
+    official = findings["leaks"]["test"] or findings["leaks"]["validation"]
+    leaks = official or (findings.get("predictions") or {}).get("leaks")
     if leaks is None:
         return ["With no training set or official split to compare, leaks cannot be checked."]
+    if findings.get("against") and findings["subjects"]:
+        return ["People are matched by name alone, so one may be in both sets under two names."]
     if leaks["people"] is None:
         return ["People are unknown, so the same person may be on both sides."]
     return []
@@ -80,6 +90,8 @@ def prediction_lines(result: Findings) -> list[str]:
         f"Macro F1 {percent(result['macro_f1'])}, "
         f"mean class accuracy {percent(result['mean_class_accuracy'])}.",
     ]
+    if result["expected"] is None:
+        lines.append("The data set has no split, so test samples left out cannot be told.")
     if left_out := result["left_out"]:
         lines.append(
             f"It leaves out {len(left_out):,} of {count(result['expected'], 'test sample')}; "

@@ -73,6 +73,6 @@ def _certainty(board: Board, ranking: Ranking) -> list[str]:
     if others and ranking.one_seed:
         sentences.append(ONE_SEED)
     absent = {board.name(record) for record in filter(is_ranked, board.records)}
-    if others and (absent := absent - set(map(board.name, ranking.records))):
+    if absent := absent - set(map(board.name, ranking.records)):
         sentences.append(f"Not in this test: {listing(sorted(absent))}.")
     return sentences

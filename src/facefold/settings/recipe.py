@@ -20,7 +20,7 @@ from pydantic import (
 from facefold.errors import UserError, suggest
 from facefold.labels import canonical_label
 from facefold.settings.defaults import DEFAULTS
-from facefold.settings.schema import Settings, load_yaml, override
+from facefold.settings.schema import Settings, dotted_keys, load_yaml, override
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -149,6 +149,10 @@ class Recipe(Settings):
             model.is_svm or model.class_ or not (model.pretrained or model.weights)
         ):
             raise ValueError("model.frozen needs a timm backbone with pretrained: true or weights.")
+        if model.class_ and (model.pretrained or model.weights):
+            raise ValueError("a network named by model.class loads its own weights; pass it args.")
+        if model.frozen and (model.args or model.grid > 1):
+            raise ValueError("a frozen backbone takes no model.args, and only model.grid: 1.")
         if model.temporal == "own" and not model.class_:
             raise ValueError("model.temporal: own is for a network named by model.class.")
         return self
@@ -169,20 +173,22 @@ class Recipe(Settings):
 def load_recipe(method: str, changes: Mapping[str, Any], workspace: Path) -> Recipe:
     """Read `method`: a YAML file, a name in the workspace's `pipelines/`, or a built-in name."""
     path = _find(method, workspace)
-    values = load_yaml(path) or {}
+    values = load_yaml(path)
     if not isinstance(values, dict):
         raise UserError(f"{path} must hold the sections input, model, training and search.")
     defaults = {"search": {"space": Search().model_dump()["space"]}}
     recipe = Recipe.parse(override(override(defaults, values), changes), path.name)
-    if changes:
-        # What the user sets must win on clips too, over the recipe's own `clips` section.
-        on_clips = override(override(recipe.model_dump(), recipe.clips), changes)
-        own = override({}, changes).get("clips", {})
-        kept = {key: own.get(key, _lookup(on_clips, key)) for key in recipe.clips}
-        recipe = recipe.model_copy(update={"clips": kept})
+    changed = set(dotted_keys(changes))
+    # What the user sets must win on clips too, over the recipe's own `clips` section.
+    kept = {key: value for key, value in recipe.clips.items() if not _is_within(key, changed)}
+    recipe = recipe.model_copy(update={"clips": kept})
     for clips in (False, True):
-        _check_search(recipe.resolved(clips), path.name)
+        _check_search(recipe.resolved(clips), changed, path.name)
     return recipe
+
+
+def _is_within(key: str, changed: set[str]) -> bool:
+    return any(key == other or key.startswith(f"{other}.") for other in changed)
 
 
 def _find(method: str, workspace: Path) -> Path:
@@ -197,20 +203,18 @@ def _find(method: str, workspace: Path) -> Path:
     return known[method]
 
 
-def _lookup(values: dict[str, Any], key: str) -> Any:
-    if key.startswith(("search.proxy.", "search.space.")):
-        return values["search"][key.split(".")[1]][key.split(".", 2)[2]]
-    for part in key.split("."):
-        values = values[part]
-    return values
-
-
-def _check_search(recipe: Recipe, origin: str) -> None:
+def _check_search(recipe: Recipe, changed: set[str], origin: str) -> None:
     """Refuse, before any training, a search that would fail or change nothing."""
     search = recipe.search
     if search.sampler == "none":
         return
+    if not search.space:
+        raise UserError(f"{origin}: search.space is empty; fill it, or set search.sampler to none.")
     for key, domain in search.space.items():
+        if key in changed:
+            raise UserError(f"The search chooses {key}; to fix it, also set search.sampler=none.")
+        if key == "model.C" and not recipe.model.is_svm:
+            raise UserError(f"{origin}: model.C is an SVM's setting; take it out of search.space.")
         if search.sampler == "grid" and isinstance(domain, Range):
             raise UserError(f"{origin}: a grid needs a list of values for {key}, not a range.")
         if recipe.model.is_svm and key not in ("model.C", "training.balance"):

@@ -64,6 +64,10 @@ def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     return result
 
 
+def dotted_keys(changes: Mapping[str, Any]) -> list[str]:
+    return [".".join(path) for path, _ in _leaves(changes)]
+
+
 # Keys below these are themselves names of settings, so their dots do not nest.
 _KEYED_BY_SETTING = (["search", "space"], ["search", "proxy"], ["clips"])
 # These describe one choice together, so a new mapping replaces the old instead of joining it.

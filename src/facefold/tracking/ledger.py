@@ -91,6 +91,14 @@ class Family:
         alike = self.tagged({KEY: head["key"], SYSTEM: system(head)})
         return [run for run in alike if run.status != "FAILED"]
 
+    def objections(self, record: "Record") -> list[str]:
+        """Runs repeat exactly, so a like run with other predictions speaks against a record too."""
+        if run := self.logged(record):
+            return self.differences(run, record)
+        if any(map(is_complete, self.attempts(record.run))):
+            return ["MLflow has this very run with other predictions, and none with these"]
+        return []
+
     def differences(self, run: Run, record: "Record") -> list[str]:
         try:
             found = list(self._figures(run, record))

@@ -69,16 +69,19 @@ class Tracker:
         return [
             f"{record.folder}: {difference}."
             for record, family in self._try(self._families, records) or ()
-            if (run := family.logged(record))
-            for difference in family.differences(run, record)
+            for difference in family.objections(record)
         ]
 
     def absent(self, records: Sequence["Record"]) -> list["Record"]:
-        """The records without a complete run: all, if MLflow is out of reach. Changes nothing."""
+        """The records whose execution is not logged: all, if MLflow is out of reach."""
         found = self._try(self._families, records)
         if found is None:
             return list(records)
-        return [record for record, family in found if not family.logged(record)]
+        return [
+            record
+            for record, family in found
+            if not ((run := family.logged(record)) and ledger.receipt(record) in run.tags)
+        ]
 
     def serve(self, port: int, on_ready: Callable[[str], None]) -> None:
         """Run the UI until interrupted, unless an MLflow server already does."""

@@ -16,7 +16,7 @@ from facefold.faces import load_detector
 from facefold.labels import ordered
 from facefold.progress import Progress
 from facefold.settings.editing import editing_params, put
-from facefold.settings.params import NAME, Experiment, Preparation, Study, load_params
+from facefold.settings.params import NAME, Experiment, Params, Preparation, Study, load_params
 from facefold.settings.recipe import Recipe
 from facefold.workflow.cache import open_path
 from facefold.workflow.faces import natural_size
@@ -67,49 +67,69 @@ def add_dataset(
     progress: Progress,
 ) -> Added:
     params = load_params(Path())
-    opened = open_path(path, Preparation.parse(preparation, ""), cropped)
+    here = next((key for key in params.datasets if path.resolve() == (RAW / key).resolve()), None)
+    stored = params.datasets[here].model_dump() if here and not name else {}
+    opened = open_path(path, Preparation.parse({**stored, **preparation}, ""), cropped)
     dataset, settings = opened.dataset, opened.preparation
-    name = name or _plain(opened.name) or "faces"
+    name = name or here or _plain(opened.name) or "faces"
     if not re.fullmatch(NAME, name):
         raise UserError(f"A name takes only letters, digits, - and _; try --name {_plain(name)}.")
-    if name in params.generated:
+    if name != here and name in params.generated:
         raise UserError(f"'{name}' names a generated set here; choose another with --name.")
+    if dataset.manifest["label"].nunique() < 2:
+        raise UserError(f"{path} has only one class; check its labels, or give a --pattern.")
+    existing = params.datasets.get(name)
+    for key in [*preparation, *["detector"] * cropped] if existing else ():
+        if getattr(existing, key) != getattr(settings, key):
+            raise UserError(f"datasets.{name} has another {key}; edit it in params.yaml.")
     weights = settings.detector_weights
     load_detector(settings.detector, Path(weights) if weights else None)
 
-    planned: dict[str, dict[str, Any]] = {}
+    planned = _experiments(params, name, dataset, methods, protocols)
+    rewritten = name != here and import_dataset(dataset, RAW / name, progress)
+    with editing_params(Path()) as document:
+        if not existing:
+            entry = settings.model_dump(exclude_defaults=True) | {"detector": settings.detector}
+            put(
+                document,
+                "datasets",
+                name,
+                entry | {"layout": "table" if rewritten else dataset.layout},
+            )
+        for key, entry in reversed(planned.items()):
+            if entry["features"] not in document["features"]:
+                put(document, "features", entry["features"], {"dataset": name})
+            put(document, "experiments", key, entry)
+    scheduled = {key: entry["protocols"] for key, entry in planned.items()}
+    return Added(name, dataset, (existing or settings).detector, scheduled, bool(params.generated))
+
+
+def _experiments(
+    params: Params, name: str, dataset: Dataset, methods: Sequence[str], protocols: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    """The new entries of `experiments`. Those with equal inputs share an entry of `features`."""
+    features = {
+        recipe_of(experiment).resolved(dataset.clips).extraction: experiment.features
+        for experiment in params.every_experiment.values()
+        if experiment.dataset == name
+    }
+    planned = {}
     for method in dict.fromkeys(methods or DEFAULT_METHODS):
+        if (key := f"{name}-{method}") in params.every_experiment:
+            if methods or protocols:
+                raise UserError(f"The experiment {key} exists already; edit it in params.yaml.")
+            continue
         entry: dict[str, Any] = {"dataset": name, "method": method, "features": name}
         recipe = recipe_of(Experiment.parse(entry, "")).resolved(dataset.clips)
         own = list(protocols) or default_protocols(dataset.manifest, recipe.model.is_svm)
         fits = _count_fits(dataset, Study.parse({"protocols": own}, "").protocols)
         changes = {} if methods else _within_minutes(recipe, dataset, fits)
-        entry["features"] = f"{name}-{recipe.changed(changes).extraction.kind}"
-        planned[f"{name}-{method}"] = {**entry, "protocols": own} | (
-            {"set": changes} if changes else {}
-        )
-
-    rewritten = import_dataset(dataset, RAW / name, progress)
-    layout = {"layout": "table"} if rewritten else {"layout": dataset.layout}
-    wanted = {**layout, **settings.model_dump(exclude_defaults=True), "detector": settings.detector}
-    existing = params.datasets.get(name)
-    if (
-        existing
-        and (preparation or cropped)
-        and existing.model_dump() != Preparation(**wanted).model_dump()
-    ):
-        raise UserError(f"datasets.{name} has other settings; edit them in params.yaml.")
-    planned = {key: entry for key, entry in planned.items() if key not in params.every_experiment}
-    with editing_params(Path()) as document:
-        if name not in params.datasets:
-            put(document, "datasets", name, wanted)
-        for key, entry in reversed(planned.items()):
-            if entry["features"] not in document["features"]:
-                put(document, "features", entry["features"], {"dataset": name})
-            put(document, "experiments", key, entry)
-    detector = params.datasets.get(name, settings).detector
-    scheduled = {key: entry["protocols"] for key, entry in planned.items()}
-    return Added(name, dataset, detector, scheduled, bool(params.generated))
+        extraction = recipe.changed(changes).extraction
+        fresh = f"{name}-{extraction.kind}"
+        taken = fresh in params.features or fresh in features.values()
+        entry["features"] = features.setdefault(extraction, key if taken else fresh)
+        planned[key] = {**entry, "protocols": own} | ({"set": changes} if changes else {})
+    return planned
 
 
 def _plain(name: str) -> str:

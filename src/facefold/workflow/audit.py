@@ -83,10 +83,13 @@ def _with_leaks(
     pairs = choose_suspects(manifest, copy_pairs(manifest, twins))
     pairs = pairs[pairs["kind"] == "leak"]
     ends = train.thumbnails(pairs["first"]), test.thumbnails(pairs["second"] - len(trained))
+    names = [store.manifest.get("subject", ()) for store in (train, test)]
     kept = [number for number, pair in enumerate(findings["suspects"]) if pair["kind"] != "leak"]
     return {
         **findings,
         # Equal names in two sets need not be one person, nor different names two.
         "leaks": {"validation": None, "test": {**leaks, "people": None}},
+        "test_in_validation": None,
+        "shared_names": sorted(set(names[0]) & set(names[1])),
         "suspects": describe_pairs(manifest, pairs) + [findings["suspects"][n] for n in kept],
     }, np.concatenate([np.stack(ends, axis=1), suspects[kept]])

@@ -15,6 +15,7 @@ from facefold.sources import code_digest
 from facefold.workflow import faces, features, findings
 from facefold.workflow.provenance import weights_digest
 from facefold.workflow.stores import AuditStore, FaceStore
+from facefold.workflow.workspace import portable
 
 
 def cache_folder() -> Path:
@@ -33,13 +34,15 @@ class Opened:
     name: str
     dataset: Dataset
     preparation: Preparation
+    archive: dict[str, str] | None  # The `file` that it was unpacked from, and its `sha256`.
 
 
 def open_path(path: Path, preparation: Preparation, cropped: bool = False) -> Opened:
     """Read a data set or its archive. Face crops skip detection, unless a detector is named."""
-    name = dataset_name(path)
+    name, archive = dataset_name(path), None
     if is_archive(path) and path.exists():
-        unpacked = cache_folder() / "archives" / file_digest(path)[:24]
+        archive = {"file": portable(path), "sha256": file_digest(path)}
+        unpacked = cache_folder() / "archives" / archive["sha256"][:24]
         if not unpacked.exists():
             unpack(path, unpacked)
         path = unpacked
@@ -47,7 +50,7 @@ def open_path(path: Path, preparation: Preparation, cropped: bool = False) -> Op
     named = "detector" in preparation.model_fields_set
     if cropped or (not named and dataset.cropped):
         preparation = preparation.model_copy(update={"detector": "none", "detector_weights": None})
-    return Opened(name, dataset, preparation)
+    return Opened(name, dataset, preparation, archive)
 
 
 def dataset_name(path: Path) -> str:

@@ -60,7 +60,7 @@ def evaluate(
 
     opened = open_path(Path(path), settings, cropped)
     recipe = recipe.resolved(opened.dataset.clips)
-    recipe_files(recipe)
+    files = recipe_files(recipe)
     manifest = opened.dataset.manifest
     if not protocols:
         suited = ["cross-dataset"] if test else default_protocols(manifest, recipe.model.is_svm)
@@ -73,7 +73,9 @@ def evaluate(
         store = cached_faces(data, progress)
         audit = cached_audit(store, progress)
         features = cached_features(store, recipe.extraction, progress, like)
-        return Prepared(data.name, portable(data.dataset.root), store, audit, features)
+        return Prepared(
+            data.name, portable(data.dataset.root), store, audit, features, data.archive
+        )
 
     tracker = Tracker(workspace_root(), progress)
     train, other = prepare(opened), None
@@ -88,7 +90,7 @@ def evaluate(
     experiment = Experiment(name, method, label, recipe, study, train, other, validation_only)
     # Only the same experiment, run again, replaces its earlier records.
     inputs = [(data.faces.info["faces_digest"], data.raw) for data in (train, other) if data]
-    suffix = value_digest([inputs, recipe.model_dump(), options, validation_only])[:6]
+    suffix = value_digest([inputs, recipe.model_dump(), files, options, validation_only])[:6]
     target = Path(out, f"{name}-{suffix}")
     records = experiment.run(target, cache_folder(), workers, tracker.watch, progress)
     tracker.sync(records)

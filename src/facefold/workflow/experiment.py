@@ -15,7 +15,7 @@ from facefold.errors import UserError
 from facefold.evaluation.leaks import what_it_tells
 from facefold.evaluation.material import Material
 from facefold.evaluation.protocols import Fold, make_folds, without_test
-from facefold.evaluation.record import Record, Tables, write_record
+from facefold.evaluation.record import Record, Tables, run_keys, write_record
 from facefold.evaluation.results import Results, run_folds
 from facefold.evaluation.runner import OnEpoch, threads_for
 from facefold.evaluation.summary import summarise
@@ -82,42 +82,35 @@ class Experiment:
             raise UserError(
                 "cross-dataset needs a second set in --test; no other protocol takes one."
             )
+        if self.test and self.validation_only:
+            raise UserError("--validation-only reads no test set; drop it, or drop --test.")
         folds = make_folds(protocol, manifest, self.study.folds)
         return [without_test(fold) for fold in folds] if self.validation_only else folds
 
     def _head(
         self, protocol: str, folds: list[Fold], material: Material, code: dict[str, Any]
     ) -> dict[str, Any]:
-        manifest, seeds = material.manifest, self.study.seeds
-        threads = self.study.threads or threads_for(len(folds) * len(seeds))
-        dataset, test = self.train.describe(), self.test.describe() if self.test else None
-        identity = {
+        study = self.study
+        head = {
             "experiment": self.name,
             "method": self.method,
             "label": self.label,
             "recipe": self.recipe.model_dump(),
-            "seeds": seeds,
-            "folds": self.study.folds,
+            "seeds": study.seeds,
+            "folds": study.folds,
             "scored": "validation" if self.validation_only else "test",
-        }
-        raw = [data["raw_digest"] for data in (dataset, test) if data]
-        experiment_key = value_digest([identity, material.digest, raw, self.study.threads])
-        tested = manifest[["id", "label", "digest"]].iloc[np.concatenate([f.test for f in folds])]
-        return {
-            "key": value_digest([experiment_key, protocol, threads]),
-            "experiment_key": experiment_key,
-            **identity,
             "protocol": protocol,
-            "protocols": self.study.protocols,
-            "tells": what_it_tells(protocol, manifest, folds),
-            "dataset": dataset,
-            "test_dataset": test,
-            "test_digest": value_digest(sorted(tested.to_numpy().tolist())),
-            "threads": threads,
+            "protocols": study.protocols,
+            "tells": what_it_tells(protocol, material.manifest, folds),
+            "dataset": self.train.describe(),
+            "test_dataset": self.test.describe() if self.test else None,
+            "material_digest": material.digest,
+            "threads": study.threads or threads_for(len(folds) * len(study.seeds)),
             "code": code,
             **environment(),
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
         }
+        return {**run_keys(head, material.manifest, folds), **head}
 
     def _record(
         self,

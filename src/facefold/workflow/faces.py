@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from facefold.datasets import Dataset, read_dataset
-from facefold.duplicates.groups import connected_groups
+from facefold.duplicates.groups import connected_groups, overlapping_parts
 from facefold.errors import UserError
 from facefold.faces import Detector, crop_face, follow_largest, load_detector
 from facefold.faces.sheet import contact_sheet
@@ -168,14 +168,8 @@ def _keep_one_channel(path: Path) -> None:
 def _groups(manifest: pd.DataFrame) -> np.ndarray:
     """Exact copies share a group, and so do overlapping parts of one recording."""
     rows = manifest.index.to_series()
-    first, second = rows.tolist(), rows.groupby(manifest["digest"]).transform("first").tolist()
-    if "start" in manifest or "end" in manifest:
-        parts = manifest.reindex(columns=["source", "start", "end"])
-        parts = parts.fillna({"start": 0, "end": np.inf}).sort_values(["source", "start"])
-        reach = parts.groupby("source")["end"].cummax().groupby(parts["source"]).shift()
-        overlapping = np.flatnonzero(parts["start"] < reach)
-        first += parts.index[overlapping].tolist()
-        second += parts.index[overlapping - 1].tolist()
+    copies = rows, rows.groupby(manifest["digest"]).transform("first")
+    first, second = np.hstack([copies, overlapping_parts(manifest)])
     return connected_groups(len(manifest), first, second)
 
 

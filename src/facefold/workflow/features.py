@@ -32,7 +32,9 @@ def extract_features(
     extractor = Extractor(extraction, (like or store).faces.shape[1:])
     # Small steps keep a descriptor's arrays in the cache; a backbone brings its own threads.
     step = max(1, 2**17 // (extractor.frames * extractor.side**2))
-    threads = 1 if extraction.backbone else None
+    threads = None
+    if extraction.backbone:
+        step, threads = max(1, 64 // extractor.frames), 1
 
     def chunks(rows: np.ndarray, condition: str | None) -> Iterator[np.ndarray]:
         def extract(span: slice) -> np.ndarray:

@@ -45,7 +45,7 @@ def table_findings(manifest: pd.DataFrame, twins: pd.DataFrame) -> dict[str, Any
     """The findings that need no pixels, which `verify` can therefore compute again."""
     pairs = copy_pairs(manifest, twins)
     photo = connected_groups(len(manifest), pairs["first"], pairs["second"])
-    labels = manifest["label"]
+    labels, leaks = manifest["label"], _official_leaks(manifest, Copies(manifest, twins))
     missing = manifest[manifest["status"] != "ok"]
     return {
         "samples": len(manifest),
@@ -56,7 +56,8 @@ def table_findings(manifest: pd.DataFrame, twins: pd.DataFrame) -> dict[str, Any
             "exact": int((labels.groupby(manifest["digest"]).nunique() > 1).sum()),
             "near": int((labels.groupby(photo).nunique() > 1).sum()),
         },
-        "leaks": _official_leaks(manifest, Copies(manifest, twins)),
+        "test_in_validation": leaks.pop("test_in_validation"),
+        "leaks": leaks,
         "missing": dict(zip(missing["id"], missing["status"], strict=True)),
         "classes": {label: int((labels == label).sum()) for label in ordered(labels.unique())},
         "splits": _splits(manifest),
@@ -116,11 +117,14 @@ def _official_leaks(manifest: pd.DataFrame, copies: Copies) -> dict[str, Any]:
     """None, not zero, for a split that the data set lacks."""
     split = manifest.get("split", pd.Series(dtype=str))
     rows = {name: np.flatnonzero(split == name) for name in ("train", "validation", "test")}
+    sides = {
+        "validation": (rows["validation"], rows["train"]),
+        "test": (rows["test"], rows["train"]),
+        "test_in_validation": (rows["test"], rows["validation"]),
+    }
     return {
-        name: count_leaks(manifest, copies, rows[name], rows["train"])
-        if len(rows[name]) and len(rows["train"])
-        else None
-        for name in ("validation", "test")
+        name: count_leaks(manifest, copies, *pair) if all(map(len, pair)) else None
+        for name, pair in sides.items()
     }
 
 

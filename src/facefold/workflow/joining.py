@@ -17,6 +17,10 @@ def join_sets(
     # Two sets number their files and people independently: both may have a subject 01.
     for column in first.columns.intersection(["id", "subject"]):
         first[column] = "train:" + first[column]
+    # A recording that both sets cut parts from keeps one name, so that overlaps show.
+    names = dict(zip(test.sources["sha256"], test.sources["file"], strict=True))
+    shared = train.sources.set_index("file")["sha256"].map(names)
+    first["source"] = first["source"].map(shared).fillna("train:" + first["source"]).astype(str)
     unreadable = first["status"].str.startswith("unreadable")
     first.loc[unreadable, "digest"] = first["id"]
     twins = pd.DataFrame(find_twins(train.faces, test.faces, progress=progress)._asdict())

@@ -26,6 +26,7 @@ class Prepared:
     faces: FaceStore
     audit: AuditStore
     features: Path
+    archive: dict[str, str] | None = None
 
     @property
     def features_info(self) -> dict[str, Any]:
@@ -44,6 +45,7 @@ class Prepared:
         return {
             "name": self.name,
             "raw": self.raw,
+            "archive": self.archive,
             **{key: value for key, value in self.faces.info.items() if key != "notes"},
             "features_digest": features["digest"],
             "extract_seconds": features["seconds"],

@@ -23,11 +23,12 @@ Split = tuple[np.ndarray, np.ndarray]  # Places in the table, and the rows that 
 def score_predictions(
     path: Path, root: Path, manifest: pd.DataFrame, copies: Copies, outside: int = 0
 ) -> dict[str, Any]:
-    """The first `outside` rows of `manifest` are a separate training set; the rest lie in `root`."""
+    """The first `outside` rows of `manifest` are another, training set; the rest lie in `root`."""
     table = read_numbered(path, [("id", "path"), "predicted"])
     rows = outside + _rows(path, table, root, manifest.iloc[outside:])
     predicted = _labels(path, table["predicted"], manifest["label"].unique())
-    expected, splits = _test_and_training(path, table, rows, manifest, outside)
+    test, splits = _test_and_training(path, table, rows, manifest, outside)
+    expected = rows if test is None else test
     scored = np.isin(rows, expected)
     if not scored.any():
         raise UserError(f"{path} predicts no test sample, only training ones; check the file.")
@@ -40,7 +41,7 @@ def score_predictions(
         "n": len(answers),
         **{key: figures[key] for key in ("accuracy", "macro_f1", "mean_class_accuracy")},
         "interval": interval(tables.outcomes())._asdict(),
-        "expected": len(expected),
+        "expected": None if test is None else len(test),
         "left_out": manifest["id"].iloc[np.setdiff1d(expected, rows)].tolist(),
         "accuracy_with_left_out": figures["accuracy"] * len(answers) / len(expected),
         "not_in_test": tested["id"][~scored].tolist(),
@@ -68,8 +69,8 @@ def score_predictions(
 
 def _test_and_training(
     path: Path, table: pd.DataFrame, rows: np.ndarray, manifest: pd.DataFrame, outside: int
-) -> tuple[np.ndarray, list[Split]]:
-    """The rows that should have been predicted, and what each prediction was trained on."""
+) -> tuple[np.ndarray | None, list[Split]]:
+    """The rows that should be predicted, if known, and what each prediction was trained on."""
     everything, places = np.arange(len(manifest)), np.arange(len(rows))
     if not outside and "fold" in table and table["fold"].nunique() > 1:
         for number in table.index[table["fold"] == ""]:
@@ -77,7 +78,7 @@ def _test_and_training(
         folds = table.groupby("fold").indices.values()
         return everything, [(own, np.setdiff1d(everything, rows[own])) for own in folds]
     if "split" not in manifest:
-        return everything, []
+        return None, []
     split = manifest["split"].to_numpy()
     tested = "test" if (split[rows] == "test").any() else "validation"
     train = np.flatnonzero(split == "train")

@@ -12,7 +12,7 @@ from facefold.files import atomic, value_digest, write_json
 from facefold.settings.defaults import PACKAGE
 from facefold.settings.params import Experiment, Params, load_params
 from facefold.settings.recipe import Recipe, load_recipe
-from facefold.sources import code_digest
+from facefold.sources import code_digest, sources_digest
 from facefold.workflow.provenance import recipe_files, weights_digest
 from facefold.workflow.workspace import PLAN, RAW, RESULTS
 
@@ -33,8 +33,11 @@ def write_plan() -> None:
 
 
 def _plans(params: Params) -> dict[str, Any]:
+    # Every stage runs through this file, but through only a part of what it imports.
+    wiring = sources_digest({"stages": PACKAGE / "workflow" / "stages.py"})
+
     def code(*modules: str) -> list[str]:
-        return [code_digest(f"facefold.{module}") for module in modules]
+        return [wiring, *(code_digest(f"facefold.{module}") for module in modules)]
 
     plans: dict[str, Any] = {
         "generate": code("datasets.demo"),
@@ -53,6 +56,11 @@ def _plans(params: Params) -> dict[str, Any]:
     for name, experiment in params.every_experiment.items():
         recipe = recipe_of(experiment)
         variants = [recipe.resolved(clips) for clips in (False, True)]
+        for weights in filter(None, (variant.model.weights for variant in variants)):
+            if Path(weights).resolve().is_relative_to(RESULTS.resolve()):
+                raise UserError(
+                    f"{name}: DVC may replace {weights} at any time; copy it elsewhere."
+                )
         stages = ["experiment", "features"] if name in params.cross else ["experiment"]
         plans[f"evaluate/{name}"] = {
             "code": code(*(f"workflow.{stage}" for stage in stages)),

@@ -9,7 +9,7 @@ from facefold.files import write_text
 from facefold.progress import Progress
 from facefold.settings.params import FacePolicy, load_params
 from facefold.tracking import Tracker
-from facefold.workflow.workspace import EVALUATIONS, RESULTS, workspace_root
+from facefold.workflow.workspace import EVALUATIONS, RESULTS, is_workspace, workspace_root
 
 PAGE = "report.html"
 
@@ -27,7 +27,7 @@ def current_records(folders: Sequence[Path] = (Path(),), required: bool = True) 
     """The records in `folders`. In a workspace, those are its experiments' and `evaluations/`."""
     found: dict[Path, Path] = {}
     for folder in folders:
-        if (folder / "params.yaml").is_file():
+        if is_workspace(folder):
             own = [path for path in planned_records(folder) if (path / RUN).is_file()]
             own += record_folders(folder / EVALUATIONS)
         else:
@@ -41,7 +41,7 @@ def current_records(folders: Sequence[Path] = (Path(),), required: bool = True) 
 
 
 def face_policy() -> FacePolicy:
-    return load_params(Path()).report.faces if Path("params.yaml").is_file() else "auto"
+    return load_params(Path()).report.faces if is_workspace(Path()) else "auto"
 
 
 def render_page(records: Sequence[Record], faces: FacePolicy) -> str:
@@ -64,7 +64,7 @@ def publish(
     """Add to MLflow what it lacks. `page` is the report under `faces`, if already rendered."""
 
     def page_for(remote: bool) -> str:
-        if remote and faces == "auto":  # Faces leave the machine only when the user asks.
+        if remote and faces != "always":  # Faces leave the machine only when the user asks.
             return render_page(records, "never")
         return page or render_page(records, faces)
 

@@ -17,7 +17,7 @@ from facefold.settings.params import load_params
 from facefold.tracking import Tracker
 from facefold.workflow.findings import table_findings
 from facefold.workflow.reporting import planned_records, write_report
-from facefold.workflow.workspace import EVALUATIONS, REPORT
+from facefold.workflow.workspace import EVALUATIONS, REPORT, is_workspace
 
 _MOST_A_CHECK = 5
 
@@ -37,8 +37,11 @@ def verify(folder: str | PathLike[str] = ".", *, progress: Progress = SILENT) ->
     """Recompute every figure of the records in `folder`, and name whatever differs."""
     folder, verdict = Path(folder), Verdict()
     root = next((p for p in (folder, *folder.absolute().parents) if _is_root(p)), Path())
-    planned = planned_records(folder) if (folder / "dvc.lock").is_file() else []
-    found = record_folders(folder / EVALUATIONS if (folder / "params.yaml").is_file() else folder)
+    locked = is_workspace(folder) and (folder / "dvc.lock").is_file()
+    planned = planned_records(folder) if is_workspace(folder) else []
+    if not locked and not any(path.exists() for path in planned):  # `dvc repro` has never run.
+        planned = []
+    found = record_folders(folder / EVALUATIONS if is_workspace(folder) else folder)
     if not planned and not found:
         raise UserError(f"{folder} holds no records; run `dvc repro`, `dvc pull` or `evaluate`.")
 
@@ -60,26 +63,31 @@ def verify(folder: str | PathLike[str] = ".", *, progress: Progress = SILENT) ->
     verdict.records = len(records)
 
     if planned:
-        verdict.mismatches += _check_lock(folder)
+        verdict.mismatches += _check_lock(folder) if locked else ["dvc.lock is missing."]
         if verdict.passed:  # A report of faulty records could only repeat their faults.
             verdict.mismatches += _check_report(folder, records[: len(planned)], verdict)
     tracker = Tracker(root, progress)
+    records = [record for record in records if "predictions.parquet" in record.run["files"]]
     verdict.mismatches += tracker.mismatches(records)
     if absent := tracker.absent(records):
-        verdict.unchecked.append(
-            f"MLflow lacks {len(absent)} records; `facefold report` logs them."
-        )
+        verdict.unchecked.append(f"MLflow has no run to compare with {len(absent)} of the records.")
     verdict.unchecked = list(dict.fromkeys(verdict.unchecked))
     return verdict
 
 
 def _is_root(folder: Path) -> bool:
-    return (folder / "params.yaml").is_file() or (folder / "mlflow.db").is_file()
+    return is_workspace(folder) or (folder / "mlflow.db").is_file()
 
 
 def _check_record(record: Record) -> Iterator[str]:
     yield from checks.check_files(record)
-    for check in (checks.check_folds, checks.check_predictions, checks.check_metrics, _check_audit):
+    for check in (
+        checks.check_keys,
+        checks.check_folds,
+        checks.check_predictions,
+        checks.check_metrics,
+        _check_audit,
+    ):
         try:
             faults = list(check(record))
         except (UserError, LookupError, ValueError, TypeError) as error:
@@ -106,7 +114,9 @@ def _check_raw(
         raw = root / dataset["raw"]
         if value_digest(pairs) != dataset["raw_digest"]:
             yield "its list of raw files does not give its raw_digest."
-        if not raw.exists():
+        if archive := dataset["archive"]:  # The user's file; what was unpacked is only a cache.
+            raw, pairs = root, [[archive["file"], archive["sha256"]]]
+        if not any((raw / name).exists() for name, _ in pairs):
             verdict.unchecked.append(f"The raw data of {dataset['name']} is not at {raw}.")
             continue
         yield from _first_few(

@@ -22,3 +22,9 @@ def portable(path: Path) -> str:
     """Relative if inside the workspace, so that the workspace can move."""
     inside = path.absolute().is_relative_to(Path.cwd())
     return (path.absolute().relative_to(Path.cwd()) if inside else path.absolute()).as_posix()
+
+
+def is_workspace(folder: Path) -> bool:
+    """Any DVC project has a `params.yaml`; only ours has stages that call facefold."""
+    stages = folder / "dvc.yaml"
+    return stages.is_file() and b"facefold stage" in stages.read_bytes()
