@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from skimage import data, feature
 
+from facefold.features import learned
 from facefold.features.extract import Extractor
 from facefold.features.hog import hog
 from facefold.features.lbp import lbp, lbp_codes
 from facefold.features.stress import CONDITIONS, stressed
+from facefold.files import file_digest
 from facefold.settings.recipe import Extraction
 
 NOISE = np.random.default_rng(0).integers(0, 256, (64, 64), np.uint8)
@@ -49,3 +51,16 @@ def test_stress_changes_the_face_but_not_its_shape(condition, channels):
     changed = stressed(faces, condition)
     assert (changed.shape, changed.dtype) == (faces.shape, faces.dtype)
     assert np.abs(changed.astype(int) - faces).mean() > 3
+
+
+def test_the_shipped_weights_are_the_ones_that_the_code_names():
+    assert file_digest(learned.WEIGHTS) == learned.WEIGHTS_SHA256
+
+
+def test_the_learned_descriptor_sees_order_but_not_the_rest_of_the_batch():
+    clips = np.stack([PICTURES, PICTURES[::-1], PICTURES[[0, 0, 0, 0]]])[..., None]
+    describe = Extractor(Extraction(size=32, descriptor="swift"), clips.shape[1:])
+    forwards, backwards, motionless = describe(clips)
+    assert np.linalg.norm(forwards - backwards) > 0.5
+    assert motionless @ motionless == pytest.approx(4, abs=1e-3)  # Two means and two maxima.
+    np.testing.assert_allclose(describe(clips[:1])[0], forwards, atol=1e-3)

@@ -14,7 +14,7 @@ from facefold.settings.recipe import Extraction
 class Extractor:
     """uint8 faces (N, T, S, S, C) to one of:
 
-    - a descriptor averaged over the frames, float32 (N, D);
+    - a descriptor of all the frames, float32 (N, D);
     - a frozen backbone's sequence, float16 (N, steps, D);
     - pixels, uint8 (N, frames, side, side, channels).
 
@@ -29,7 +29,11 @@ class Extractor:
         self.grey = extraction.grey or source[3] == 1 or extraction.descriptor is not None
         self.equalise = extraction.equalise
         self._finish: Callable[[np.ndarray], np.ndarray] = np.asarray
-        if extraction.descriptor:
+        if extraction.descriptor == "swift":
+            from facefold.features.learned import LearnedDescriptor
+
+            self._finish = LearnedDescriptor()
+        elif extraction.descriptor:
             self.side -= self.side % lbp.BLOCK
             patterns = partial(lbp.lbp, radius=extraction.radius)
             describe = hog if extraction.descriptor == "hog" else patterns

@@ -8,8 +8,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from facefold.errors import UserError, suggest
+from facefold.features.encoders import ENCODERS
 from facefold.features.tensors import to_sequence
-from facefold.models.encoders import ENCODERS
 from facefold.models.own import load_class
 from facefold.settings.recipe import Recipe
 

@@ -53,8 +53,10 @@ class LinearSVM:
     def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
         return features.values[rows]
 
-    def saliency(self, samples: Samples) -> np.ndarray:
+    def saliency(self, samples: Samples) -> np.ndarray | None:
         """The length of each class's weights in each block of the descriptor."""
+        if self.descriptor not in ("hog", "lbp"):
+            return None
         width = lbp.BINS if self.descriptor == "lbp" else hog.BLOCK**2 * hog.ORIENTATIONS
         directions = self.class_directions().T
         side = round((directions.shape[1] / width) ** 0.5)

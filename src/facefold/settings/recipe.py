@@ -32,7 +32,7 @@ class Input(Settings):
     frames: PositiveInt = 8
     grey: bool = True
     equalise: bool = False
-    descriptor: Literal["hog", "lbp"] | None = None
+    descriptor: Literal["hog", "lbp", "swift"] | None = None
     radius: int = Field(default=1, ge=1, le=8)
     probes: NonNegativeInt = 256
 
@@ -42,6 +42,10 @@ class Extraction(Input):
 
     backbone: str | None = None
     weights: str | None = None
+
+    @property
+    def runs_a_network(self) -> bool:
+        return self.backbone is not None or self.descriptor == "swift"
 
     @property
     def kind(self) -> str:
@@ -142,7 +146,7 @@ class Recipe(Settings):
     def _check(self) -> Self:
         model = self.model
         if model.is_svm and not self.input.descriptor:
-            raise ValueError("an SVM needs input.descriptor: hog or lbp.")
+            raise ValueError("an SVM needs input.descriptor: hog, lbp or swift.")
         if self.input.descriptor and not model.is_svm:
             raise ValueError("input.descriptor feeds an SVM only; set model.name to svm.")
         if model.frozen and (

@@ -30,6 +30,7 @@ from facefold.workflow.provenance import environment, recipe_files
 # Given the head of a run as it starts; hears its epochs, and its failure if it fails.
 Watch = Callable[[dict[str, Any]], AbstractContextManager[OnEpoch]]
 
+_FER = ("fer2013", "ferplus")
 _CONFUSED_PAIRS, _EXAMPLES = 4, 6
 
 
@@ -84,6 +85,17 @@ class Experiment:
             )
         if self.test and self.validation_only:
             raise UserError("--validation-only reads no test set; drop it, or drop --test.")
+        tested = (self.test or self.train).faces
+        official = protocol == "holdout" and "split" in tested.manifest
+        if (
+            self.recipe.input.descriptor == "swift"
+            and tested.info["layout"] in _FER
+            and not official
+        ):
+            raise UserError(
+                "The swift descriptor was trained on FER-2013's training pictures, which "
+                f"{protocol} would test it on; use holdout with the official split."
+            )
         folds = make_folds(protocol, manifest, self.study.folds)
         return [without_test(fold) for fold in folds] if self.validation_only else folds
 

@@ -30,10 +30,10 @@ def extract_features(
     """`like` is the training set, where `store` is another set that is only tested on."""
     faces = store.faces
     extractor = Extractor(extraction, (like or store).faces.shape[1:])
-    # Small steps keep a descriptor's arrays in the cache; a backbone brings its own threads.
+    # Small steps keep a descriptor's arrays in the cache; a network brings its own threads.
     step = max(1, 2**17 // (extractor.frames * extractor.side**2))
     threads = None
-    if extraction.backbone:
+    if extraction.runs_a_network:
         step, threads = max(1, 64 // extractor.frames), 1
 
     def chunks(rows: np.ndarray, condition: str | None) -> Iterator[np.ndarray]:
