@@ -85,18 +85,23 @@ def _one_type(column: pd.Series) -> pd.Series:
 
 
 def _predictions(material: Material, fold: Fold, job: Job, answer: Answers) -> pd.DataFrame:
-    probabilities = pd.DataFrame(answer.arrays["probabilities"], columns=job.classes)
-    predicted = np.array(job.classes, object)[answer.arrays["probabilities"].argmax(1)]
-    labels = ordered(material.manifest["label"].unique())
-    answered = probabilities.reindex(columns=labels, fill_value=0.0).add_prefix(PROBABILITY)
-    answered.insert(0, "predicted", pd.array(predicted, "str"))
-    answered.insert(1, "temperature", answer.info["temperature"])
-    answered.index = np.flatnonzero(material.usable[fold.test])
-    tested = material.manifest[["id", "label"]].iloc[fold.test].reset_index(drop=True)
-    table = tested.join(answered).fillna({"predicted": NO_ANSWER})
-    table.insert(0, "fold", fold.name)
-    table.insert(0, "seed", job.seed)
-    return table
+    labels = pd.Index(ordered(material.manifest["label"].unique()))
+    found, given = material.usable[fold.test], answer.arrays["probabilities"]
+    probabilities = np.zeros((len(fold.test), len(labels)))
+    probabilities[np.ix_(found, labels.get_indexer(job.classes))] = given
+    probabilities[~found] = np.nan
+    predicted = np.full(len(fold.test), NO_ANSWER, object)
+    predicted[found] = np.array(job.classes, object)[given.argmax(1)]
+    return pd.DataFrame(
+        {
+            "seed": job.seed,
+            "fold": fold.name,
+            **{name: material.manifest[name].array[fold.test] for name in ("id", "label")},
+            "predicted": pd.array(predicted, "str"),
+            "temperature": np.where(found, answer.info["temperature"], np.nan),
+            **dict(zip(PROBABILITY + labels, probabilities.T, strict=True)),
+        }
+    )
 
 
 def _stress(material: Material, fold: Fold, job: Job, answer: Answers) -> list[pd.DataFrame]:

@@ -32,18 +32,23 @@ class Fit:
 
 
 def tune_svm(recipe: Recipe, train: Samples, splits: list[Split], seed: int) -> Fit:
-    from facefold.models.svm import fit_svm
+    from facefold.models.svm import LinearSVM, fit_svm
 
-    held_out: dict[str, list[np.ndarray]] = {}
+    fitted: dict[tuple[int, str, float], tuple[LinearSVM, np.ndarray]] = {}
+
+    def held_out(changed: Recipe, number: int) -> np.ndarray:
+        cost, problem = changed.model.C, (number, changed.training.balance)
+        for key, (model, scores) in fitted.items():
+            if key[:2] == problem and (key[2] == cost or model.holds_for(cost)):
+                return scores
+        part, rest = splits[number]
+        model = fit_svm(changed, part, seed)
+        fitted[*problem, cost] = model, (scores := model.scores(rest.features, rest.rows))
+        return scores
 
     def scores(settings: dict[str, Any]) -> list[np.ndarray]:
-        if (key := value_digest(settings)) not in held_out:
-            changed = recipe.changed(settings)
-            held_out[key] = [
-                fit_svm(changed, part, seed).scores(rest.features, rest.rows)
-                for part, rest in splits
-            ]
-        return held_out[key]
+        changed = recipe.changed(settings)
+        return [held_out(changed, number) for number in range(len(splits))]
 
     def objective(settings: dict[str, Any], hopeless: Callable[[float], bool]) -> float:
         judged = zip(scores(settings), splits, strict=True)

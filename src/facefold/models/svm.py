@@ -1,7 +1,7 @@
 """Linear SVMs: in the dual from a shared Gram matrix, or in the primal for large sets."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 
 import numpy as np
@@ -42,6 +42,10 @@ def fit_svm(recipe: Recipe, train: Samples, seed: int) -> "LinearSVM":
 
 class LinearSVM:
     descriptor: str | None
+
+    def holds_for(self, cost: float) -> bool:
+        """Whether fitting again with this C is known to give the same machine."""
+        return False
 
     def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -96,14 +100,23 @@ class DualSVM(LinearSVM):
                 own = owners == owner
                 self.coefficients[own, duel] = machine.dual_coef_[rival, own]
         self.bias = machine.intercept_
+        # If no sample presses against C, the margin is hard, and a larger C changes nothing.
+        hard = machine.class_weight is None and np.abs(machine.dual_coef_).max() < machine.C
+        self.hard_from = machine.C if hard else np.inf
         if len(self.pairs) == 1:  # scikit-learn flips the sign for two classes.
             self.coefficients, self.bias = -self.coefficients, -self.bias
+
+    def holds_for(self, cost: float) -> bool:
+        return cost >= self.hard_from
 
     @cached_property
     def weights(self) -> np.ndarray:
         """(D, pairs)"""
-        chunks = self.features.chunks(self.support)
-        return np.sum([values.T @ self.coefficients[place] for place, values in chunks], axis=0)
+        return self._combine(self.coefficients)
+
+    def _combine(self, coefficients: np.ndarray) -> np.ndarray:
+        chunks = self.features.chunks(self.support, 2**20)
+        return reduce(np.add, (coefficients[place].T @ values for place, values in chunks)).T
 
     def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
         """Each class's margin in its hardest duel, which calibrates better than vote counts."""
@@ -124,7 +137,8 @@ class DualSVM(LinearSVM):
 
     def class_directions(self) -> np.ndarray:
         sides = np.eye(self.classes)
-        return self.weights @ (sides[self.pairs[:, 0]] - sides[self.pairs[:, 1]])
+        stakes = self.coefficients @ (sides[self.pairs[:, 0]] - sides[self.pairs[:, 1]])
+        return self._combine(stakes.astype(np.float32))
 
 
 def _project(features: Features, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -17,14 +17,13 @@ from facefold.labels import ordered
 from facefold.progress import Progress
 from facefold.settings.editing import editing_params, put
 from facefold.settings.params import NAME, Experiment, Params, Preparation, Study, load_params
-from facefold.settings.recipe import Recipe
+from facefold.settings.recipe import SWIFT_TRAINING_LAYOUTS, Recipe
 from facefold.workflow.cache import open_path
 from facefold.workflow.faces import natural_size
 from facefold.workflow.importing import import_dataset
 from facefold.workflow.plan import recipe_of
 from facefold.workflow.workspace import RAW
 
-DEFAULT_METHODS = ("hog-svm", "lbp-svm", "convnet")
 _LARGE = 5000  # Samples, beyond which the default methods work at `_SMALL_SIDE`.
 _SMALL_SIDE = 48
 _PICTURE_BUDGET = 200_000  # What the default network sees over all folds: a few minutes on a CPU.
@@ -114,7 +113,7 @@ def _experiments(
         if experiment.dataset == name
     }
     planned = {}
-    for method in dict.fromkeys(methods or DEFAULT_METHODS):
+    for method in dict.fromkeys(methods or _default_methods(dataset)):
         if (key := f"{name}-{method}") in params.every_experiment:
             if methods or protocols:
                 raise UserError(f"The experiment {key} exists already; edit it in params.yaml.")
@@ -130,6 +129,11 @@ def _experiments(
         entry["features"] = features.setdefault(extraction, key if taken else fresh)
         planned[key] = {**entry, "protocols": own} | ({"set": changes} if changes else {})
     return planned
+
+
+def _default_methods(dataset: Dataset) -> list[str]:
+    suits_swift = len(dataset.manifest) <= _LARGE and dataset.layout not in SWIFT_TRAINING_LAYOUTS
+    return ["hog-svm", "lbp-svm", *(["swift-svm"] if suits_swift else []), "convnet"]
 
 
 def _plain(name: str) -> str:

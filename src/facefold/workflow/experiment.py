@@ -22,7 +22,7 @@ from facefold.evaluation.summary import summarise
 from facefold.files import value_digest
 from facefold.progress import Progress
 from facefold.settings.params import Study
-from facefold.settings.recipe import Recipe
+from facefold.settings.recipe import SWIFT_TRAINING_LAYOUTS, Recipe
 from facefold.sources import code_digest
 from facefold.workflow.materials import Prepared, load_material
 from facefold.workflow.provenance import environment, recipe_files
@@ -30,7 +30,6 @@ from facefold.workflow.provenance import environment, recipe_files
 # Given the head of a run as it starts; hears its epochs, and its failure if it fails.
 Watch = Callable[[dict[str, Any]], AbstractContextManager[OnEpoch]]
 
-_FER = ("fer2013", "ferplus")
 _CONFUSED_PAIRS, _EXAMPLES = 4, 6
 
 
@@ -89,7 +88,7 @@ class Experiment:
         official = protocol == "holdout" and "split" in tested.manifest
         if (
             self.recipe.input.descriptor == "swift"
-            and tested.info["layout"] in _FER
+            and tested.info["layout"] in SWIFT_TRAINING_LAYOUTS
             and not official
         ):
             raise UserError(
