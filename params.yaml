@@ -3,12 +3,12 @@
 # Synthetic sets of drawn faces. They show the machinery, and rank nothing.
 generated:
   demo: {people: 10, takes: 3}
-  demo-clips: {people: 6, takes: 2, frames: 8}
+  demo-clips: {people: 6, takes: 4, frames: 6}
 
 # Each is a folder in data/raw. The detector is viola-jones, yunet, dlib, or none for face crops.
 datasets:
   demo: {detector: none}
-  demo-clips: {detector: none, frames: 4}
+  demo-clips: {detector: none, frames: 3}
 
 # Each is a stage that computes the input of the experiments that name it.
 features:
@@ -36,8 +36,9 @@ experiments:
     protocols: [holdout, subject-kfold]
     threads: 1
     set:
-      input: {size: 32, equalise: false}
-      training: {batch: 16, epochs: 20, optimiser: muon}
+      input: {size: 48, equalise: false}
+      model: {grid: 3}
+      training: {batch: 16, epochs: 25, augment: {rotation: 3, zoom: 0.03, shift: 0.02, light: 0.1}}
   demo-convnet-random:
     dataset: demo
     method: convnet
@@ -45,9 +46,10 @@ experiments:
     protocols: [holdout]
     threads: 1
     set:
-      input: {size: 32, equalise: false}
-      training: {batch: 16, epochs: 20, optimiser: muon}
-      search: {sampler: random, trials: 15, proxy: {training.steps: 16}}
+      input: {size: 48, equalise: false}
+      model: {grid: 3}
+      training: {batch: 16, epochs: 25, augment: {rotation: 3, zoom: 0.03, shift: 0.02, light: 0.1}}
+      search: {sampler: random, trials: 12, proxy: {training.steps: 20}}
   demo-convnet-tpe:
     dataset: demo
     method: convnet
@@ -55,9 +57,10 @@ experiments:
     protocols: [holdout]
     threads: 1
     set:
-      input: {size: 32, equalise: false}
-      training: {batch: 16, epochs: 20, optimiser: muon}
-      search: {sampler: tpe, trials: 15, proxy: {training.steps: 16}}
+      input: {size: 48, equalise: false}
+      model: {grid: 3}
+      training: {batch: 16, epochs: 25, augment: {rotation: 3, zoom: 0.03, shift: 0.02, light: 0.1}}
+      search: {sampler: tpe, trials: 12, proxy: {training.steps: 20}}
   demo-convnet-kgmo:
     dataset: demo
     method: convnet
@@ -65,9 +68,10 @@ experiments:
     protocols: [holdout]
     threads: 1
     set:
-      input: {size: 32, equalise: false}
-      training: {batch: 16, epochs: 20, optimiser: muon}
-      search: {sampler: kgmo, trials: 15, proxy: {training.steps: 16}}
+      input: {size: 48, equalise: false}
+      model: {grid: 3}
+      training: {batch: 16, epochs: 25, augment: {rotation: 3, zoom: 0.03, shift: 0.02, light: 0.1}}
+      search: {sampler: kgmo, trials: 12, proxy: {training.steps: 20}}
   demo-clips-convnet-lstm:
     dataset: demo-clips
     method: convnet-lstm
@@ -75,8 +79,9 @@ experiments:
     protocols: [holdout]
     threads: 1
     set:
-      input: {size: 32, equalise: false}
-      training: {batch: 8, epochs: 40, optimiser: muon}
+      input: {size: 48, equalise: false}
+      model: {grid: 3}
+      training: {batch: 8, epochs: 40, augment: {rotation: 3, zoom: 0.03, shift: 0.02, light: 0.1}}
 
 # Experiments as above, with a second data set to `test` on in place of protocols.
 cross: {}

@@ -1,4 +1,4 @@
-# Our best method for small sets: a linear SVM on the frozen maps of `swift`, as trained on FER+.
+# Our best method on clips: a linear SVM on the frozen maps of `swift`, as trained on FER+.
 # For a clip it sees their mean, spread and peak, and the change from the first and last frames.
 input:
   size: 56
