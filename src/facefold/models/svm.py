@@ -130,7 +130,7 @@ class DualSVM(LinearSVM):
         scores = duels.min(2)
         scores[np.isinf(scores)] = -1e3  # A class that training lacked.
         # Where every class loses some duel, the vote still decides, as in libsvm.
-        winners: np.ndarray = np.where(np.greater(margins, 0), first, second)
+        winners = self.pairs[np.arange(len(self.pairs)), (margins <= 0).astype(int)]
         votes = (winners[..., None] == np.arange(self.classes)).sum(1)
         scores[np.arange(len(rows)), votes.argmax(1)] = scores.max(1) + 1e-4
         return scores
