@@ -83,7 +83,7 @@ class Job:
 
     def _answer(self) -> Answers:
         started = time.perf_counter()
-        fit = self._fit()
+        fit = self.fit()
         fitted = time.perf_counter()
         asked = self.questions
         scores = self._scores(fit.model, asked.features, asked.rows)
@@ -111,7 +111,7 @@ class Job:
     def _scores(self, model: Classifier, features: Features, rows: np.ndarray) -> np.ndarray:
         return model.scores(features, rows) if len(rows) else np.empty((0, len(self.classes)))
 
-    def _fit(self) -> Fit:
+    def fit(self) -> Fit:
         trains = np.arange(len(self.development)) < self.training_count
         if self.recipe.model.is_svm:
             if self.inner is None:
