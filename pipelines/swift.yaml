@@ -16,5 +16,5 @@ training:
   learning_rate: 0.008
   weight_decay: 0.1
   label_smoothing: 0.1
-  mirror_view: true
+  views: 2
   augment: {rotation: 12, zoom: 0.12, shift: 0.07, light: 0.2}

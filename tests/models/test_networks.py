@@ -6,9 +6,11 @@ import toys
 from safetensors.torch import save_file
 
 from facefold.errors import UserError
+from facefold.features.encoders import Centre
 from facefold.features.extract import Extractor
 from facefold.models import batches, training
 from facefold.models.augment import augment
+from facefold.models.fitted import FittedNetwork
 from facefold.models.muon import orthogonalise
 from facefold.models.training import fit_network
 from facefold.settings.recipe import Augment
@@ -49,7 +51,8 @@ def test_an_lstm_learns_the_order_of_frames_and_averaging_cannot(temporal, low, 
 @pytest.mark.parametrize(
     "changes",
     [
-        {"training.optimiser": "muon", "training.mirror_view": True},
+        {"training.optimiser": "muon", "training.views": 4},
+        {"model.members": 2, "training.mixup": 0.2},
         {"training.balance": "weights", "training.augment.erase": 0.3},
         {"training.balance": "oversample", "model.temporal": "lstm", "model.grid": 1},
         {"model.name": "swiftnet", "model.args": {"widths": [4, 8], "depths": [1]}},
@@ -86,10 +89,32 @@ def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypat
     np.testing.assert_array_equal(scores(resumed), scores(unbroken))
 
 
-def test_data_too_large_for_memory_trains_alike(monkeypatch):
+def test_data_too_large_for_memory_trains_alike(monkeypatch, tmp_path):
     resident = scores(fit({})[0])
     monkeypatch.setattr(batches, "_HOST_BYTES", 0)
-    np.testing.assert_array_equal(scores(fit({})[0]), resident)
+    np.save(tmp_path / "values.npy", STILLS.features.values)
+    mapped = toys.samples(np.load(tmp_path / "values.npy", mmap_mode="r"), STILLS.targets)
+    np.testing.assert_array_equal(scores(fit({}, mapped)[0]), resident)
+
+
+def test_training_starts_small_and_ends_at_full_size():
+    sides = []
+
+    def note(layer, inputs):
+        if isinstance(layer, Centre) and layer.training:
+            sides.append(inputs[0].shape[-1])
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        fit({"input.size": 32, "training.start_size": 16, "training.epochs": 5})
+    assert sides == [16] * 12 + [32] * 8
+
+
+def test_the_members_of_an_ensemble_differ_and_each_learns():
+    model, _ = fit({"model.members": 2, "training.epochs": 10})
+    first, second = (FittedNetwork(m, model.recipe, model.device) for m in model.network.members)
+    assert min(accuracy(first), accuracy(second)) > 0.85
+    assert not np.allclose(scores(first), scores(second), atol=0.01)
+    np.testing.assert_allclose(scores(model), (scores(first) + scores(second)) / 2, atol=1e-5)
 
 
 def test_divergence_says_what_to_lower():
@@ -183,6 +208,6 @@ def test_all_frames_of_a_clip_get_one_augmentation():
 @pytest.mark.parametrize("shape", [(16, 144), (40, 12)])
 def test_muon_flattens_the_spectrum(shape):
     torch.manual_seed(0)
-    matrix = torch.randn(shape) * torch.logspace(-1, 0, shape[1])
+    matrix = torch.randn(2, *shape) * torch.logspace(-1, 0, shape[1])
     singular = torch.linalg.svdvals(orthogonalise(matrix))
     assert 0.6 < singular.min() <= singular.max() < 1.25

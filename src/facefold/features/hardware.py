@@ -1,10 +1,14 @@
 """Which device to compute on, and at what precision."""
 
 import platform
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 import torch
+
+_COMPILE_STEPS = 20_000  # Compiling takes about a minute, and saves a few milliseconds a step.
 
 
 def best_device() -> torch.device:
@@ -18,6 +22,14 @@ def gains_from_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def gains_from_compiling(device: torch.device, steps: int) -> bool:
+    """A CPU spends its time inside convolutions, which compiling does not change."""
+    if device.type != "cuda" or steps < _COMPILE_STEPS:
+        return False
+    has_tools = find_spec("triton") is not None and shutil.which("gcc") is not None
+    return has_tools and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
 def autocast(device: torch.device) -> torch.autocast:

@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import affine_grid, grid_sample
+from torch.nn.functional import affine_grid, grid_sample, interpolate
 
 from facefold.settings.recipe import Augment
 
@@ -21,6 +21,17 @@ def augment(clips: Tensor, limits: Augment) -> Tensor:
     if limits.erase:
         pictures = _erase(pictures, limits.erase)
     return pictures.view_as(clips)
+
+
+def mix(inputs: Tensor, shares: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
+    """Mixup (Zhang et al., 2018): blend each sample and its target with its neighbour's."""
+    weight = float(torch.distributions.Beta(alpha, alpha).sample())
+    return inputs.lerp(inputs.roll(1, 0), weight), shares.lerp(shares.roll(1, 0), weight)
+
+
+def shrink(clips: Tensor, side: int) -> Tensor:
+    pictures = interpolate(clips.flatten(0, 1), (side, side), mode="bilinear", antialias=True)
+    return pictures.unflatten(0, clips.shape[:2])
 
 
 def _spread(pictures: Tensor, count: int) -> Tensor:

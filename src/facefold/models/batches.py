@@ -1,5 +1,6 @@
 """Feeding a network: whole batches gathered from one tensor, with no work for each sample."""
 
+import mmap
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -26,7 +27,7 @@ class Feed:
     def __call__(self, batches: Sequence[np.ndarray]) -> Iterator[Tensor]:
         """The values for each batch of places in `rows`."""
         if self.resident is not None:
-            yield from (self.resident[torch.from_numpy(places)] for places in batches)
+            yield from (self.resident[places] for places in _on(self.device, batches))
             return
         with ThreadPoolExecutor(1) as reader:
             ahead = reader.submit(self._read, batches[0])
@@ -36,7 +37,16 @@ class Feed:
             yield ahead.result()
 
     def _read(self, places: np.ndarray) -> Tensor:
-        return torch.from_numpy(self.features.values[self.rows[places]]).to(self.device)
+        values = self.features.values
+        if isinstance(values, np.memmap) and isinstance(values.base, mmap.mmap):
+            # A map of its own: one that stayed open would count every page read as ours.
+            values = np.memmap(values.filename, values.dtype, "r", values.offset, values.shape)
+        return torch.from_numpy(values[self.rows[places]]).to(self.device)
+
+
+def _on(device: torch.device, batches: Sequence[np.ndarray]) -> Sequence[Tensor]:
+    """All of an epoch's indices in one copy, as each copy to a GPU makes the CPU wait for it."""
+    return torch.from_numpy(np.concatenate(batches)).to(device).split([len(b) for b in batches])
 
 
 class Epochs:
@@ -66,8 +76,8 @@ class Epochs:
         while len(order) < self.steps * self.batch:
             order = np.concatenate([order, self._order(rng)])
         batches = list(order[: self.steps * self.batch].reshape(self.steps, self.batch))
-        for places, values in zip(batches, self.feed(batches), strict=True):
-            yield self._some_frames(values), self.shares[torch.from_numpy(places)]
+        for places, values in zip(_on(self.feed.device, batches), self.feed(batches), strict=True):
+            yield self._some_frames(values), self.shares[places]
 
     def _order(self, rng: np.random.Generator) -> np.ndarray:
         if self.training.balance == "oversample":

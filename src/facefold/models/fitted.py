@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from facefold.features.hardware import autocast
 from facefold.models.batches import Feed, to_inputs
+from facefold.models.ensemble import Views, members
 from facefold.models.network import Network
 from facefold.models.samples import Features, Samples
 from facefold.settings.recipe import Recipe
@@ -21,19 +22,21 @@ class FittedNetwork:
     def __init__(self, network: nn.Module, recipe: Recipe, device: torch.device) -> None:
         self.network, self.recipe, self.device = network, recipe, device
 
+    @property
+    def predictor(self) -> nn.Module:
+        """Inputs to logits, averaged over the recipe's views."""
+        recipe = self.recipe
+        return self.network if recipe.model.frozen else Views(self.network, recipe.training.views)
+
     def scores(self, features: Features, rows: np.ndarray, views: bool = True) -> np.ndarray:
-        """Logits, averaged with those of the mirror image where the recipe asks for that view."""
-        network = self.network
-        if views and self.recipe.training.mirror_view and not self.recipe.model.frozen:
-            return self._map(lambda x: (network(x) + network(x.flip(-1))) / 2, features, rows)
-        return self._map(network, features, rows)
+        return self._map(self.predictor if views else self.network, features, rows)
 
     def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
         return self._map(self.network.embed, features, rows)  # type: ignore[arg-type]
 
     def saliency(self, samples: Samples) -> np.ndarray | None:
         """Grad-CAM on the encoder's last maps, averaged over each class's samples and frames."""
-        network = self.network.eval()
+        network = members(self.network.eval())[0]
         if not isinstance(network, Network):
             return None
         heats: list[np.ndarray] = []

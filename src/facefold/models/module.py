@@ -12,14 +12,17 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from facefold.errors import UserError
-from facefold.models.augment import augment
+from facefold.models.augment import augment, mix, shrink
 from facefold.models.batches import Epochs, to_inputs
+from facefold.models.ensemble import members
 from facefold.models.fitted import FittedNetwork
 from facefold.models.muon import Muon
 from facefold.models.samples import Samples
 from facefold.settings.recipe import Recipe
 
 Epoch = dict[str, float]
+
+_SMALL_SHARE = 0.6  # Of a training, spent at `training.start_size`.
 
 
 class DivergedError(UserError):
@@ -39,11 +42,17 @@ class ExpressionModule(pl.LightningModule):
         epochs: Epochs,
         validation: Samples,
         on_epoch: Callable[[Epoch], bool | None],
+        compiled: bool = False,
     ) -> None:
         super().__init__()
         self.automatic_optimization = False  # Muon and Adam step together.
         self.network, self.recipe, self.epochs = network, recipe, epochs
         self.validation, self.on_epoch = validation, on_epoch
+        # Only training steps, whose shapes never vary, are compiled; the weights keep their names.
+        self.forwards: dict[nn.Module, Callable[[Tensor], Tensor]] = {
+            member: torch.compile(member, dynamic=False) if compiled else member
+            for member in members(network)
+        }
         weights = None
         if recipe.training.balance == "weights":
             weights = torch.tensor(epochs.train.class_weights(), dtype=torch.float32)
@@ -67,26 +76,19 @@ class ExpressionModule(pl.LightningModule):
 
     def training_step(self, batch: tuple[Tensor, Tensor], step: int) -> None:
         values, shares = batch
-        training = self.recipe.training
         inputs = to_inputs(values, self.recipe.input.size)
-        if inputs.ndim == 5:
-            with torch.autocast(self.device.type, enabled=False):
-                inputs = augment(inputs, training.augment)
-        loss = self._loss(self.network(inputs), shares)
-        if training.auxiliary and not self.recipe.model.frozen:
-            logits = self.network.get_submodule("encoder").auxiliary_logits
-            assert isinstance(logits, Tensor)
-            by_clip = logits.unflatten(0, inputs.shape[:2]).mean(1)
-            loss = loss + training.auxiliary * self._loss(by_clip, shares)
-        self.manual_backward(loss)
-        rate = self._rate(self.current_epoch * len(self.epochs) + step)
+        done = (self.current_epoch + (step + 0.5) / len(self.epochs)) / self.recipe.training.epochs
+        for member in members(self.network):
+            loss = self._member_loss(member, *self._varied(inputs, shares, done))
+            self.manual_backward(loss)
+            self.losses.append(loss.detach())
+        rate = self._rate(done)
         optimisers: Any = self.optimizers()
         for optimiser in optimisers if isinstance(optimisers, list) else [optimisers]:
             for group in optimiser.param_groups:
                 group["lr"] = rate
             optimiser.step()
             optimiser.zero_grad()
-        self.losses.append(loss.detach())
 
     def on_train_epoch_end(self) -> None:
         fitted = FittedNetwork(self.network, self.recipe, self.device)
@@ -118,17 +120,33 @@ class ExpressionModule(pl.LightningModule):
         self.curve, self.best_weights = checkpoint["curve"], checkpoint["best_weights"]
         self.epochs.number = len(self.curve)
 
+    def _varied(self, inputs: Tensor, shares: Tensor, done: float) -> tuple[Tensor, Tensor]:
+        training = self.recipe.training
+        with torch.autocast(self.device.type, enabled=False):
+            if inputs.ndim == 5:
+                inputs = augment(inputs, training.augment)
+                if done < _SMALL_SHARE and training.start_size:
+                    inputs = shrink(inputs, min(training.start_size, inputs.shape[-1]))
+            return mix(inputs, shares, training.mixup) if training.mixup else (inputs, shares)
+
+    def _member_loss(self, member: nn.Module, inputs: Tensor, shares: Tensor) -> Tensor:
+        loss = self._loss(self.forwards[member](inputs), shares)
+        if (weight := self.recipe.training.auxiliary) and not self.recipe.model.frozen:
+            logits = member.get_submodule("encoder").auxiliary_logits
+            assert isinstance(logits, Tensor)
+            loss = loss + weight * self._loss(logits.unflatten(0, inputs.shape[:2]).mean(1), shares)
+        return loss
+
     def _loss(self, logits: Tensor, shares: Tensor) -> Tensor:
         weights: Any = self.class_weights
         smoothing = self.recipe.training.label_smoothing
         return cross_entropy(logits.float(), shares, weights, label_smoothing=smoothing)
 
-    def _rate(self, step: int) -> float:
+    def _rate(self, done: float) -> float:
         """Constant, or one cycle: up over the first tenth of the steps, then straight down."""
         training = self.recipe.training
         if training.schedule == "constant":
             return training.learning_rate
-        done = (step + 0.5) / (training.epochs * len(self.epochs))
         return training.learning_rate * min(done / 0.1, (1 - done) / 0.9)
 
 

@@ -3,6 +3,7 @@
 `torch.optim.Muon` takes no convolution filters and iterates in bfloat16, which most CPUs emulate.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,40 +21,48 @@ class Muon(torch.optim.Optimizer):
         loss = closure() if closure else None
         with torch.no_grad():
             for group in self.param_groups:
+                # Weights of one shape go together: a GPU's cost here is the number of calls.
+                alike: dict[torch.Size, list[Tensor]] = defaultdict(list)
                 for weight in group["params"]:
                     if weight.grad is not None:
-                        self._update(weight, group["lr"], group["weight_decay"])
+                        alike[weight.shape].append(weight)
+                for weights in alike.values():
+                    self._update(weights, group["lr"], group["weight_decay"])
         return loss
 
-    def _update(self, weight: Tensor, rate: float, decay: float) -> None:
+    def _update(self, weights: list[Tensor], rate: float, decay: float) -> None:
+        steps = torch.stack([self._nesterov(weight) for weight in weights])
+        updates = orthogonalise(steps.flatten(2)).reshape(steps.shape).movedim(-1, 2)
+        # Scaled to the size of an Adam step, so that one learning rate serves both optimisers.
+        scale = 0.2 * max(steps.flatten(2).shape[1:]) ** 0.5
+        for weight, update in zip(weights, updates, strict=True):
+            weight.mul_(1 - rate * decay).add_(update, alpha=-rate * scale)
+
+    def _nesterov(self, weight: Tensor) -> Tensor:
         assert weight.grad is not None
         if not self.state[weight]:
             self.state[weight]["momentum"] = torch.zeros_like(weight)
         momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-        nesterov = weight.grad.lerp(momentum, _MOMENTUM).movedim(1, -1)  # As channels-last lies.
-        update = orthogonalise(nesterov.flatten(1)).reshape(nesterov.shape).movedim(-1, 1)
-        # Scaled to the size of an Adam step, so that one learning rate serves both optimisers.
-        scale = 0.2 * max(len(weight), weight[0].numel()) ** 0.5
-        weight.mul_(1 - rate * decay).add_(update, alpha=-rate * scale)
+        return weight.grad.lerp(momentum, _MOMENTUM).movedim(1, -1)  # As channels-last lies.
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """Move every singular value near 1 by five Newton-Schulz steps.
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Move every singular value of (B, m, n) matrices near 1 by five Newton-Schulz steps.
 
     The steps run on the small square Gram matrix, so the wide matrix is multiplied twice, not ten
     times.
     """
-    if len(matrix) > matrix.shape[1]:
-        return orthogonalise(matrix.T).T
-    with torch.autocast(matrix.device.type, enabled=False):
-        matrix = matrix / (matrix.norm() + 1e-7)
-        gram = matrix @ matrix.T
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT).mT
+    with torch.autocast(matrices.device.type, enabled=False):
+        matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-7)
+        gram = matrices @ matrices.mT
         product = None
         for remaining in reversed(range(5)):
-            factor = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-            factor.diagonal().add_(3.4445)
+            factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+            factor.diagonal(dim1=1, dim2=2).add_(3.4445)
             product = factor if product is None else factor @ product
             if remaining:
                 gram = factor @ gram @ factor
         assert product is not None
-        return product @ matrix
+        return product @ matrices

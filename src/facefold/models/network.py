@@ -1,6 +1,7 @@
 """A recipe's network: an encoder for each frame, pooling or an LSTM over time, a linear layer."""
 
 import inspect
+from operator import attrgetter
 
 import torch
 from safetensors import SafetensorError
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from facefold.errors import UserError, suggest
 from facefold.features.encoders import ENCODERS
 from facefold.features.tensors import to_sequence
+from facefold.models.ensemble import Ensemble
 from facefold.models.own import load_class
 from facefold.settings.recipe import Recipe
 
@@ -48,6 +50,8 @@ class Network(nn.Module):
         self.encoder = encoder
         self.grid = recipe.model.grid
         maps = _try_out(recipe, encoder, (channels,))
+        if recipe.training.start_size:
+            _try_out(recipe, encoder, (channels,), "training.start_size")
         self.head = Head(recipe, self.sequences(maps, 1).shape[2], classes)
 
     def sequences(self, maps: Tensor, frames: int) -> Tensor:
@@ -94,6 +98,11 @@ class OwnNetwork(nn.Module):
 
 def build_network(recipe: Recipe, shape: tuple[int, ...], classes: int) -> nn.Module:
     """The network for features of one sample's `shape`: (T, S, S, C), or (steps, D) if frozen."""
+    networks = [_one_network(recipe, shape, classes) for _ in range(recipe.model.members)]
+    return Ensemble(networks) if len(networks) > 1 else networks[0]
+
+
+def _one_network(recipe: Recipe, shape: tuple[int, ...], classes: int) -> nn.Module:
     model, channels = recipe.model, shape[-1]
     if model.frozen:
         return Head(recipe, shape[-1], classes)
@@ -124,16 +133,19 @@ def build_network(recipe: Recipe, shape: tuple[int, ...], classes: int) -> nn.Mo
     return Network(recipe, backbone, channels, classes)
 
 
-def _try_out(recipe: Recipe, module: nn.Module, leading: tuple[int, ...]) -> Tensor:
+def _try_out(
+    recipe: Recipe, module: nn.Module, leading: tuple[int, ...], setting: str = "input.size"
+) -> Tensor:
     """The output for two blank samples, so that a wrong shape is explained before training."""
-    shape = (*leading, recipe.input.size, recipe.input.size)
+    side = attrgetter(setting)(recipe)
+    shape = (*leading, side, side)
     try:
         with torch.no_grad():
             return module.eval()(torch.zeros(2, *shape))
-    except RuntimeError as error:
+    except (RuntimeError, AssertionError) as error:  # timm asserts a transformer's size.
         raise UserError(
             f"{recipe.model.class_ or recipe.model.name} cannot take pictures of shape "
-            f"{shape[-3:]}; check input.size and input.grey ({str(error).splitlines()[0]})."
+            f"{shape[-3:]}; check {setting} and input.grey ({str(error).splitlines()[0]})."
         ) from error
     finally:
         module.train()

@@ -12,7 +12,7 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
-from facefold.features.hardware import best_device, gains_from_bfloat16
+from facefold.features.hardware import best_device, gains_from_bfloat16, gains_from_compiling
 from facefold.files import atomic
 from facefold.models.batches import Epochs
 from facefold.models.fitted import FittedNetwork
@@ -41,7 +41,10 @@ def fit_network(
     if not recipe.model.class_:  # A user's code may call `view`, which needs the usual layout.
         network.to(memory_format=torch.channels_last)
     epochs = Epochs(train, recipe, seed, device)
-    module = ExpressionModule(network, recipe, epochs, validation, on_epoch)
+    compiled = recipe.training.compile
+    if compiled is None:
+        compiled = gains_from_compiling(device, recipe.training.epochs * len(epochs))
+    module = ExpressionModule(network, recipe, epochs, validation, on_epoch, compiled)
 
     for name in ("pytorch_lightning", "lightning_fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)

@@ -69,6 +69,7 @@ class Model(Settings):
     temporal: Literal["mean", "lstm", "bilstm", "own"] = "mean"
     hidden: PositiveInt = 128
     dropout: Share = 0.2
+    members: PositiveInt = 1
 
     @property
     def is_svm(self) -> bool:
@@ -100,7 +101,11 @@ class Training(Settings):
     balance: Literal["none", "oversample", "weights"] = "none"
     auxiliary: NonNegativeFloat = 0.0
     augment: Augment = Augment()
-    mirror_view: bool = False
+    mixup: NonNegativeFloat = 0.0
+    start_size: int | None = Field(default=None, ge=16)
+    views: Literal[1, 2, 4] = 1
+    compile: bool | None = None
+    devices: PositiveInt = 1
     validation_limit: PositiveInt | None = None
 
 
@@ -159,6 +164,8 @@ class Recipe(Settings):
             raise ValueError("a network named by model.class loads its own weights; pass it args.")
         if model.frozen and (model.args or model.grid > 1):
             raise ValueError("a frozen backbone takes no model.args, and only model.grid: 1.")
+        if (start := self.training.start_size) and (model.frozen or model.class_):
+            raise ValueError(f"{model.class_ or model.name} cannot start at size {start}.")
         if model.temporal == "own" and not model.class_:
             raise ValueError("model.temporal: own is for a network named by model.class.")
         return self
