@@ -88,6 +88,19 @@ stages:
       outs:
         - results/${key}
 
+  export:
+    foreach: ${exports}
+    do:
+      desc: Fit the final model, and write its bundle
+      cmd: facefold stage export ${key}
+      deps:
+        - data/plan/export.json
+        - results/${key}
+      params:
+        - exports.${key}
+      outs:
+        - bundles/${key}
+
   report:
     desc: Compare the records
     cmd: facefold stage report

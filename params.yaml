@@ -86,6 +86,9 @@ experiments:
 # Experiments as above, with a second data set to `test` on in place of protocols.
 cross: {}
 
+# Experiments whose final model becomes a bundle in bundles/, as `demo-hog-svm: {}`.
+exports: {}
+
 # Faces in the report: auto shows them except for restricted data sets, and never sends them to a
 # remote MLflow server. The other choices are always and never.
 report:

@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from facefold.errors import UserError
+    from facefold.inference.predictor import Predictor
     from facefold.search.sampler import KGMOSampler
     from facefold.workflow.audit import audit
     from facefold.workflow.evaluate import evaluate
     from facefold.workflow.verify import verify
 
 __version__ = "0.1.0"
-__all__ = ["KGMOSampler", "UserError", "audit", "evaluate", "verify"]
+__all__ = ["KGMOSampler", "Predictor", "UserError", "audit", "evaluate", "verify"]
 
 # Loaded on first use, so that `facefold --help` imports no heavy library.
 _HOMES = {
     "KGMOSampler": "facefold.search.sampler",
+    "Predictor": "facefold.inference.predictor",
     "UserError": "facefold.errors",
     "audit": "facefold.workflow.audit",
     "evaluate": "facefold.workflow.evaluate",

@@ -1,11 +1,9 @@
-"""Work on many small items with every core, in order and in bounded memory."""
+"""Work on many small items with several cores, in order and in bounded memory."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
-
-from joblib import cpu_count
 
 from facefold.progress import Progress
 
@@ -21,6 +19,8 @@ def map_spans(
     threads: int | None = None,
 ) -> Iterator[T]:
     """`work` on each span of `step` out of `count` items, running only a little ahead."""
+    from joblib import cpu_count  # A tenth of a second, which one photo should not wait for.
+
     threads = threads or cpu_count()
     pending: deque[tuple[int, Future[T]]] = deque()
     with ThreadPoolExecutor(threads) as pool:
@@ -31,3 +31,12 @@ def map_spans(
                 done, future = pending.popleft()
                 yield future.result()
                 progress.update(task, done, count)
+
+
+def ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:
+    """The same items, produced in another thread up to `depth` before they are wanted."""
+    with ThreadPoolExecutor(1) as producer:
+        pending = deque(producer.submit(next, items, None) for _ in range(depth))
+        while (item := pending.popleft().result()) is not None:
+            pending.append(producer.submit(next, items, None))
+            yield item

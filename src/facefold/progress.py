@@ -1,5 +1,7 @@
 """How lower layers tell whoever is watching what they are doing."""
 
+import logging
+
 
 class Progress:
     """Silent by default. The command line passes down a subclass that draws bars."""
@@ -11,4 +13,9 @@ class Progress:
         """Something that the user should know, but that does not stop the work."""
 
 
-SILENT = Progress()
+class _Logged(Progress):
+    def notice(self, message: str) -> None:
+        logging.getLogger("facefold").warning(message)
+
+
+SILENT, LOGGED = Progress(), _Logged()

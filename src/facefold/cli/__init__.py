@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from facefold.cli import auditing, evaluating, stages, workspace
+from facefold.cli import auditing, deploying, evaluating, stages, workspace
 from facefold.errors import UserError
 
 app = typer.Typer(
@@ -21,8 +21,12 @@ for _command in (
     workspace.ui,
     auditing.audit,
     auditing.verify,
+    deploying.predict,
+    deploying.serve,
+    deploying.export,
 ):
     app.command()(_command)
+app.command("import")(deploying.import_model)
 app.add_typer(stages.app, name="stage", hidden=True)
 
 

@@ -22,7 +22,7 @@ def _for_entry(stage: str) -> None:
             getattr(stages, stage)(name, progress)
 
 
-for _stage in ("generate", "faces", "audit", "features", "evaluate"):
+for _stage in ("generate", "faces", "audit", "features", "evaluate", "export"):
     _for_entry(_stage)
 
 

@@ -39,7 +39,7 @@ class Detector(ABC):
 
     def detect(self, pixels: np.ndarray) -> list[Face]:
         """All faces, largest first."""
-        return _distinct(face for faces in self._sweep(pixels) for face in faces)
+        return _distinct(chain.from_iterable(self._sweep(pixels)))
 
     def largest(self, pixels: np.ndarray) -> Face | None:
         """Much cheaper than `detect`, as it seeks small faces only where there is no large one."""
@@ -81,13 +81,22 @@ class Detector(ABC):
         return [view.place(hit, columns) for hit in self.scan(view.cut(pixels, columns, rows))]
 
     def _sweep(self, pixels: np.ndarray) -> Iterator[list[Face]]:
-        """The faces of each band of sizes, from large to small."""
+        """The faces of each band of sizes, from large to small. A face that two bands see keeps
+        its first box, so that `detect` and `largest` agree on it."""
+        known: list[Region] = []
+
+        def is_new(region: Region) -> bool:
+            return all(region.distance(other) >= SAME_FACE for other in known)
+
         height, width = pixels.shape[:2]
         whole = Region.of_box(0, 0, width, height)
         for step, smallest in enumerate(self.bands(height, width)):
             tilts = (0, *self.tilts) if step < TILTED_BANDS else (0,)
             scans = (self.candidates(pixels, whole, smallest, tilt) for tilt in tilts)
-            yield self.confirm(pixels, chain.from_iterable(scans))
+            faces = self.confirm(pixels, filter(is_new, chain.from_iterable(scans)))
+            faces = [face for face in faces if is_new(face.region(False))]
+            known += [face.region(False) for face in faces]
+            yield faces
 
 
 class WholePicture(Detector):

@@ -1,5 +1,7 @@
 """Detectors by name."""
 
+import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -7,9 +9,13 @@ from facefold.errors import UserError, suggest
 from facefold.faces import dlib_landmarks, yunet
 from facefold.faces.detector import Detector, WholePicture
 from facefold.faces.viola_jones import ViolaJones
+from facefold.files import write_text
+from facefold.progress import Progress
 
 DetectorName = Literal["viola-jones", "yunet", "dlib", "none"]
 DETECTORS: tuple[str, ...] = get_args(DetectorName)
+
+_RETRY_SECONDS = 24 * 3600  # Asking a hub that is out of reach would slow every start.
 
 
 def load_detector(name: str, weights: Path | None = None) -> Detector:
@@ -30,3 +36,21 @@ def load_detector(name: str, weights: Path | None = None) -> Detector:
             "detector's weights."
         )
     return dlib_landmarks.Dlib(weights)
+
+
+def best_detector(progress: Progress) -> Detector:
+    """YuNet, or Viola-Jones where YuNet's weights cannot be had."""
+    weights = yunet.cached_weights()
+    refusal = weights.with_suffix(".refused")
+    asked_lately = refusal.exists() and time.time() - refusal.stat().st_mtime < _RETRY_SECONDS
+    if weights.is_file() or not asked_lately:
+        try:
+            return yunet.YuNet(yunet.fetch_weights())
+        except (UserError, OSError):
+            with suppress(OSError):  # A read-only home only means asking again.
+                write_text(refusal, "")
+    progress.notice(
+        "YuNet's weights cannot be had, so faces are found by Viola-Jones, which misses turned "
+        f"heads; put {yunet.FILE_NAME} in {weights.parent} to use YuNet."
+    )
+    return ViolaJones()

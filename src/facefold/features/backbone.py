@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import timm
 import torch
 from timm.data import resolve_model_data_config
 from torch import Tensor, nn
 
 from facefold.errors import UserError, suggest
-from facefold.features.hardware import autocast, best_device
+from facefold.features.frozen import Frozen
 from facefold.features.tensors import to_pictures, to_sequence
 
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
@@ -72,23 +71,19 @@ class Backbone(nn.Module):
         return maps
 
 
-class FrozenBackbone:
-    """uint8 clips (B, T, S, S, C) to float16 sequences (B, steps, D)."""
+class FrozenBackbone(Frozen):
+    """uint8 clips (B, T, S, S, C) to sequences (B, steps, D)."""
+
+    stored_as = torch.float16
+    size: int
 
     def __init__(self, name: str, size: int, weights: str | None) -> None:
+        super().__init__()
         self.size = size
-        self.device = best_device()
-        backbone = Backbone(name, size, 3, pretrained=True, weights=weights, args={})
-        self.backbone = backbone.eval().to(self.device).to(memory_format=torch.channels_last)
+        self.backbone = Backbone(name, size, 3, pretrained=True, weights=weights, args={})
 
-    @torch.inference_mode()
-    def __call__(self, clips: np.ndarray) -> np.ndarray:
-        pictures = to_pictures(torch.from_numpy(clips).to(self.device), self.size)
-        # A CPU is fastest while the activations fit its cache.
-        batch = max(1, 2**18 // self.size**2) if self.device.type == "cpu" else len(pictures)
-        with autocast(self.device):
-            maps = torch.cat([self.backbone(part) for part in pictures.split(batch)])
-        return to_sequence(maps.float(), clips.shape[1]).half().cpu().numpy()
+    def forward(self, clips: Tensor) -> Tensor:
+        return to_sequence(self.backbone(to_pictures(clips, self.size)).float(), clips.shape[1])
 
 
 def _weight_file(path: Path) -> Path:

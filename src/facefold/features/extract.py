@@ -1,14 +1,15 @@
 """Applying an extraction to face crops."""
 
-from collections.abc import Callable
-from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from facefold.features import lbp
-from facefold.features.hog import hog
-from facefold.features.pixels import preprocess, spread
+from facefold.features.preprocessing import Preprocessing
 from facefold.settings.recipe import Extraction
+
+if TYPE_CHECKING:
+    from facefold.features.frozen import Frozen
 
 
 class Extractor:
@@ -24,34 +25,29 @@ class Extractor:
     """
 
     def __init__(self, extraction: Extraction, source: tuple[int, ...]) -> None:
+        classical = extraction.descriptor in ("hog", "lbp")
         self.frames = min(extraction.frames, source[0])
         self.side = min(extraction.size, source[1])
-        self.grey = extraction.grey or source[3] == 1 or extraction.descriptor is not None
-        self.equalise = extraction.equalise
-        self._finish: Callable[[np.ndarray], np.ndarray] = np.asarray
+        if classical:
+            self.side -= self.side % lbp.BLOCK
+        self.preprocessing = Preprocessing(
+            self.side,
+            extraction.grey or source[3] == 1 or extraction.descriptor is not None,
+            self.frames,
+            extraction.equalise,
+            extraction.descriptor if classical else None,
+            extraction.radius,
+        )
+        self.network: Frozen | None = None
         if extraction.descriptor == "swift":
             from facefold.features.learned import LearnedDescriptor
 
-            self._finish = LearnedDescriptor()
-        elif extraction.descriptor:
-            self.side -= self.side % lbp.BLOCK
-            patterns = partial(lbp.lbp, radius=extraction.radius)
-            describe = hog if extraction.descriptor == "hog" else patterns
-            self._finish = partial(_mean_descriptor, describe)
+            self.network = LearnedDescriptor()
         elif extraction.backbone:
             from facefold.features.backbone import FrozenBackbone
 
-            self._finish = FrozenBackbone(extraction.backbone, extraction.size, extraction.weights)
+            self.network = FrozenBackbone(extraction.backbone, extraction.size, extraction.weights)
 
     def __call__(self, faces: np.ndarray) -> np.ndarray:
-        chosen = spread(faces.shape[1], self.frames)
-        pixels = [
-            [preprocess(clip[frame], self.side, self.grey, self.equalise) for frame in chosen]
-            for clip in faces
-        ]
-        return self._finish(np.array(pixels))
-
-
-def _mean_descriptor(describe: Callable[[np.ndarray], np.ndarray], clips: np.ndarray) -> np.ndarray:
-    count, frames, side = clips.shape[:3]
-    return describe(clips.reshape(-1, side, side)).reshape(count, frames, -1).mean(1)
+        values = self.preprocessing(faces)
+        return values if self.network is None else self.network.extract(values)

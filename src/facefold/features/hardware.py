@@ -32,8 +32,8 @@ def gains_from_compiling(device: torch.device, steps: int) -> bool:
     return has_tools and torch.cuda.get_device_capability(device) >= (8, 0)
 
 
-def autocast(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=gains_from_bfloat16(device))
+def autocast(device: torch.device, enabled: bool = True) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled and gains_from_bfloat16(device))
 
 
 def describe(device: torch.device) -> str:

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import numpy as np
 import torch
 from safetensors.torch import load_file
+from torch import Tensor
 
 from facefold.features.encoders import swiftnet
-from facefold.features.hardware import best_device
+from facefold.features.frozen import Frozen
 from facefold.features.tensors import to_pictures
 
 # docs/methods.md has the command that trains it. Its hash stands here so that new weights change
@@ -19,35 +19,35 @@ _MIDDLE = 6  # The layers up to the end of the second of the three stages.
 _CHANGE_WEIGHT = 0.5
 
 
-class LearnedDescriptor:
-    """uint8 grey clips (B, T, S, S, 1) to float32 (B, D)."""
+class LearnedDescriptor(Frozen):
+    """uint8 grey clips (B, T, S, S, 1) to (B, D)."""
 
     def __init__(self) -> None:
-        self.device = best_device()
+        super().__init__()
         encoder, state = swiftnet(1), load_file(WEIGHTS)
         encoder.load_state_dict({key: state[f"encoder.{key}"] for key in encoder.state_dict()})
-        self.encoder = encoder.eval().to(self.device).to(memory_format=torch.channels_last)
+        self.lower, self.upper = encoder[:_MIDDLE], encoder[_MIDDLE:]
 
-    @torch.inference_mode()
-    def __call__(self, clips: np.ndarray) -> np.ndarray:
-        pictures = to_pictures(torch.from_numpy(clips).to(self.device), clips.shape[2])
-        middle = self.encoder[:_MIDDLE](pictures)
-        top = self.encoder[_MIDDLE:](middle)
+    def forward(self, clips: Tensor) -> Tensor:
+        middle = self.lower(to_pictures(clips, clips.shape[2]))
         # The root keeps a few strong responses from drowning the rest.
-        layers = [maps.sqrt().reshape(*clips.shape[:2], -1).cpu().numpy() for maps in (middle, top)]
-        return np.concatenate([part for frames in layers for part in _summaries(frames)], axis=1)
+        layers = [
+            maps.sqrt().flatten(1).unflatten(0, (-1, clips.shape[1]))
+            for maps in (middle, self.upper(middle))
+        ]
+        return torch.cat([part for frames in layers for part in _summaries(frames)], 1)
 
 
-def _summaries(frames: np.ndarray) -> list[np.ndarray]:
+def _summaries(frames: Tensor) -> list[Tensor]:
     """(B, T, D) to parts (B, D). The changes from each end take the resting face out of it."""
     count = frames.shape[1]
     if count == 1:
         return [_unit(frames[:, 0])]
     centre = frames[:, count // 4 : count - count // 4].mean(1)
-    levels = [_unit(part) for part in (frames.mean(1), frames.std(1), frames.max(1))]
+    levels = [_unit(part) for part in (frames.mean(1), frames.std(1, correction=0), frames.amax(1))]
     return levels + [_CHANGE_WEIGHT * _unit(centre - frames[:, end]) for end in (0, -1)]
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def _unit(vectors: Tensor) -> Tensor:
     # The floor keeps a clip without motion from scaling its rounding errors up to length 1.
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 0.1)
+    return torch.nn.functional.normalize(vectors, eps=0.1)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from facefold.features.hardware import autocast
+from facefold.features.hardware import autocast, best_device
 from facefold.models.batches import Feed, to_inputs
 from facefold.models.ensemble import Views, members
-from facefold.models.network import Network
+from facefold.models.network import Network, build_network
 from facefold.models.samples import Features, Samples
 from facefold.settings.recipe import Recipe
 
@@ -82,6 +82,13 @@ class FittedNetwork:
             feed = Feed(features, rows, self.device)
             outputs = [function(to_inputs(part, size)) for part in feed(batches)]
         return torch.cat(outputs).float().cpu().numpy()
+
+
+def load_network(recipe: Recipe, shape: tuple[int, ...], classes: int, path: Path) -> FittedNetwork:
+    """What `FittedNetwork.save` wrote."""
+    network, device = build_network(recipe, shape, classes), best_device()
+    network.load_state_dict(load_file(path))
+    return FittedNetwork(network.to(device), recipe, device)
 
 
 def _last_detailed_maps(network: Network, clips: Tensor) -> tuple[Tensor, nn.Module]:

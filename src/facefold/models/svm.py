@@ -14,6 +14,8 @@ from facefold.models.samples import Features, Samples, oversample
 from facefold.settings.recipe import Recipe
 
 DUAL_LIMIT = 5000  # Samples. Beyond it the Gram matrix and libsvm's passes over it cost too much.
+ABSENT = -1e3  # The score of a class that training lacked.
+VOTE_LEAD = 1e-4
 
 
 def uses_gram(features: Features) -> bool:
@@ -128,11 +130,11 @@ class DualSVM(LinearSVM):
         first, second = self.pairs.T
         duels[:, first, second], duels[:, second, first] = margins, -margins
         scores = duels.min(2)
-        scores[np.isinf(scores)] = -1e3  # A class that training lacked.
+        scores[np.isinf(scores)] = ABSENT
         # Where every class loses some duel, the vote still decides, as in libsvm.
         winners = self.pairs[np.arange(len(self.pairs)), (margins <= 0).astype(int)]
         votes = (winners[..., None] == np.arange(self.classes)).sum(1)
-        scores[np.arange(len(rows)), votes.argmax(1)] = scores.max(1) + 1e-4
+        scores[np.arange(len(rows)), votes.argmax(1)] = scores.max(1) + VOTE_LEAD
         return scores
 
     def class_directions(self) -> np.ndarray:

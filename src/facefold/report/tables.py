@@ -1,6 +1,5 @@
 """Methods against protocols, as plain text, Markdown, LaTeX or CSV."""
 
-import re
 import textwrap
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
@@ -13,7 +12,8 @@ from facefold.evaluation.record import Record
 from facefold.report.boards import Board, boards, caveat
 from facefold.report.text import extent
 from facefold.report.verdict import verdict_line, without_leaks
-from facefold.report.wording import CONFIDENCE, count, estimate, points, printable
+from facefold.report.wording import CONFIDENCE, count, estimate, markdown, points, printable
+from facefold.spreadsheets import inert
 
 WIDTH = 100
 _ROOM_FOR_NAMES = 24
@@ -54,9 +54,7 @@ def scores(shown: Sequence[Board]) -> pd.DataFrame:
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    """A quote goes before any text that a spreadsheet would run as a formula."""
-    inert = table.replace(r"^(\s*[=+\-@])", r"'\1", regex=True)
-    return inert.to_csv(index=False, lineterminator="\n")
+    return table.map(inert).to_csv(index=False, lineterminator="\n")
 
 
 def _scores(board: Board, record: Record) -> dict[str, Any]:
@@ -154,17 +152,14 @@ def _wrap(text: str, width: int, indent: str = "") -> list[str]:
 
 
 def _markdown(board: Board) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)
-
     protocols, tells, *rows = _grid(board)
     head = [
         f"{name} ({what})" if what else name for name, what in zip(protocols, tells, strict=True)
     ]
     rule = ["---", *["---:"] * len(board.columns)]
-    table = [f"| {' | '.join(map(escaped, row))} |" for row in (head, rule, *rows)]
-    notes = [f"- {escaped(note)}" for note in _notes(board)]
-    return "\n".join([f"### {escaped(_heading(board))}", "", _LEGEND, "", *table, "", *notes])
+    table = [f"| {' | '.join(map(markdown, row))} |" for row in (head, rule, *rows)]
+    notes = [f"- {markdown(note)}" for note in _notes(board)]
+    return "\n".join([f"### {markdown(_heading(board))}", "", _LEGEND, "", *table, "", *notes])
 
 
 def _latex(board: Board) -> str:

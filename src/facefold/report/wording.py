@@ -1,5 +1,6 @@
 """How figures and settings are spelt, the same in every view."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -63,3 +64,8 @@ def flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def printable(text: str) -> str:
     """Without the control characters that a terminal would obey and that XML forbids."""
     return "".join(c if c.isprintable() else " " for c in text)
+
+
+def markdown(text: str) -> str:
+    """Text that Markdown shows as it is."""
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", printable(text))

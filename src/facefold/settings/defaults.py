@@ -1,8 +1,11 @@
-"""Where the files of a fresh workspace are: `dvc.yaml`, `params.yaml` and `pipelines/`."""
+"""Defaults that `--help` can name without loading a library."""
 
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
 
+SMOOTHING = 0.2  # Seconds over which a face's probabilities are averaged in video.
+
+# Where a fresh workspace's `dvc.yaml`, `params.yaml` and `pipelines/` come from.
 # A wheel carries a copy of the repository's own files; a checkout uses them where they lie.
 DEFAULTS = PACKAGE / "workspace" if (PACKAGE / "workspace").is_dir() else PACKAGE.parents[1]

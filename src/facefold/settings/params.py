@@ -83,6 +83,11 @@ class CrossExperiment(Experiment):
     test: Name
 
 
+class Export(Settings):
+    name: Name | None = None
+    balance: float = Field(default=0.0, ge=0, le=1)
+
+
 class Report(Settings):
     faces: FacePolicy = "auto"
 
@@ -93,6 +98,7 @@ class Params(Settings):
     features: dict[Name, Features]
     experiments: dict[Name, Experiment]
     cross: dict[Name, CrossExperiment]
+    exports: dict[Name, Export]
     report: Report
 
     @property
@@ -112,6 +118,10 @@ class Params(Settings):
                     f"{user} needs datasets.{dataset}, which is missing; "
                     + suggest(dataset, self.datasets)
                 )
+        for name in self.exports.keys() - self.every_experiment.keys():
+            raise ValueError(
+                f"exports.{name} is no experiment; {suggest(name, self.every_experiment)}"
+            )
         for name, experiment in self.every_experiment.items():
             entry = self.features.get(experiment.features)
             if entry is None or entry.dataset != experiment.dataset:

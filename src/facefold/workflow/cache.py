@@ -13,6 +13,7 @@ from facefold.settings.params import Preparation
 from facefold.settings.recipe import Extraction
 from facefold.sources import code_digest
 from facefold.workflow import faces, features, findings
+from facefold.workflow.materials import Prepared
 from facefold.workflow.provenance import weights_digest
 from facefold.workflow.stores import AuditStore, FaceStore
 from facefold.workflow.workspace import portable
@@ -32,6 +33,7 @@ def cache_folder() -> Path:
 @dataclass(frozen=True)
 class Opened:
     name: str
+    path: Path
     dataset: Dataset
     preparation: Preparation
     archive: dict[str, str] | None  # The `file` that it was unpacked from, and its `sha256`.
@@ -50,13 +52,23 @@ def open_path(path: Path, preparation: Preparation, cropped: bool = False) -> Op
     named = "detector" in preparation.model_fields_set
     if cropped or (not named and dataset.cropped):
         preparation = preparation.model_copy(update={"detector": "none", "detector_weights": None})
-    return Opened(name, dataset, preparation, archive)
+    return Opened(name, path, dataset, preparation, archive)
 
 
 def dataset_name(path: Path) -> str:
     path = path.resolve()
     name = path.name.split(".")[0] if path.is_file() else path.name
     return path.parent.name if path.is_file() and name.lower() in ("labels", "manifest") else name
+
+
+def prepared(
+    opened: Opened, extraction: Extraction, progress: Progress, like: FaceStore | None = None
+) -> Prepared:
+    store = cached_faces(opened, progress)
+    audit = cached_audit(store, progress)
+    values = cached_features(store, extraction, progress, like)
+    places = portable(opened.dataset.root), portable(opened.path)
+    return Prepared(opened.name, *places, store, audit, values, opened.archive)
 
 
 def cached_faces(opened: Opened, progress: Progress) -> FaceStore:

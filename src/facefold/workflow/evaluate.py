@@ -13,19 +13,10 @@ from facefold.progress import SILENT, Progress
 from facefold.settings.params import Preparation, Study
 from facefold.settings.recipe import load_recipe
 from facefold.tracking import Tracker
-from facefold.workflow.cache import (
-    Opened,
-    cache_folder,
-    cached_audit,
-    cached_faces,
-    cached_features,
-    open_path,
-)
+from facefold.workflow.cache import cache_folder, open_path, prepared
 from facefold.workflow.experiment import Experiment
-from facefold.workflow.materials import Prepared
 from facefold.workflow.provenance import recipe_files
-from facefold.workflow.stores import FaceStore
-from facefold.workflow.workspace import EVALUATIONS, portable, workspace_root
+from facefold.workflow.workspace import EVALUATIONS, workspace_root
 
 
 def evaluate(
@@ -69,19 +60,11 @@ def evaluate(
         for protocol in {"loso", "subject-kfold"}.intersection(study.protocols):
             make_folds(protocol, manifest)
 
-    def prepare(data: Opened, like: FaceStore | None = None) -> Prepared:
-        store = cached_faces(data, progress)
-        audit = cached_audit(store, progress)
-        features = cached_features(store, recipe.extraction, progress, like)
-        return Prepared(
-            data.name, portable(data.dataset.root), store, audit, features, data.archive
-        )
-
     tracker = Tracker(workspace_root(), progress)
-    train, other = prepare(opened), None
+    train, other = prepared(opened, recipe.extraction, progress), None
     if test:
         tested = open_path(Path(test), settings.for_another_set(), test_cropped)
-        other = prepare(tested, train.faces)
+        other = prepared(tested, recipe.extraction, progress, train.faces)
 
     method = Path(method).stem if method.endswith((".yaml", ".yml")) else method
     variant = ", ".join(f"{key.rpartition('.')[2]}={value}" for key, value in changes.items())

@@ -13,8 +13,12 @@ from facefold.evaluation.material import Material, Tensors
 from facefold.files import read_json, value_digest
 from facefold.models.samples import Features
 from facefold.progress import Progress
+from facefold.settings.params import Experiment
+from facefold.settings.recipe import Extraction
+from facefold.workflow.features import extraction_name
 from facefold.workflow.joining import join_sets
 from facefold.workflow.stores import AuditStore, FaceStore
+from facefold.workflow.workspace import AUDIT, FACES, FEATURES, RAW
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class Prepared:
 
     name: str
     raw: str  # The folder that the paths of its sources start from.
+    path: str  # What was read: that folder, or a table in it.
     faces: FaceStore
     audit: AuditStore
     features: Path
@@ -45,11 +50,24 @@ class Prepared:
         return {
             "name": self.name,
             "raw": self.raw,
+            "path": self.path,
             "archive": self.archive,
             **{key: value for key, value in self.faces.info.items() if key != "notes"},
             "features_digest": features["digest"],
             "extract_seconds": features["seconds"],
         }
+
+
+def in_workspace(dataset: str, features: Path) -> Prepared:
+    """A data set as DVC's stages left it."""
+    raw = (RAW / dataset).as_posix()
+    return Prepared(
+        dataset, raw, raw, FaceStore(FACES / dataset), AuditStore(AUDIT / dataset), features
+    )
+
+
+def features_folder(experiment: Experiment, extraction: Extraction) -> Path:
+    return FEATURES / experiment.features / extraction_name(extraction)
 
 
 def load_material(

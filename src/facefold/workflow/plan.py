@@ -42,6 +42,7 @@ def _plans(params: Params) -> dict[str, Any]:
     plans: dict[str, Any] = {
         "generate": code("datasets.demo"),
         "audit": code("workflow.findings"),
+        "export": code("workflow.export"),
         "report": [*code("workflow.reporting"), _page_assets()],
     }
     for name, preparation in params.datasets.items():

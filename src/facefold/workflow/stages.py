@@ -7,7 +7,7 @@ from facefold.files import atomic
 from facefold.progress import Progress
 from facefold.settings.params import CrossExperiment, load_params
 from facefold.workflow.plan import recipe_of
-from facefold.workflow.stores import AuditStore, FaceStore
+from facefold.workflow.stores import FaceStore
 from facefold.workflow.workspace import AUDIT, FACES, FEATURES, RAW, REPORT, RESULTS, workspace_root
 
 
@@ -61,25 +61,27 @@ def evaluate(name: str, progress: Progress) -> None:
     from facefold.tracking import Tracker
     from facefold.workflow.cache import cache_folder, cached_features
     from facefold.workflow.experiment import Experiment
-    from facefold.workflow.features import extraction_name
-    from facefold.workflow.materials import Prepared
-
-    def prepared(dataset: str, folder: Path) -> Prepared:
-        stores = FaceStore(FACES / dataset), AuditStore(AUDIT / dataset)
-        return Prepared(dataset, (RAW / dataset).as_posix(), *stores, folder)
+    from facefold.workflow.materials import features_folder, in_workspace
 
     tracker = Tracker(workspace_root(), progress)
     entry = load_params(Path()).every_experiment[name]
     store = FaceStore(FACES / entry.dataset)
     recipe = recipe_of(entry).resolved(store.info["clips"])
-    train = prepared(entry.dataset, FEATURES / entry.features / extraction_name(recipe.extraction))
-    test = None
+    train, test = in_workspace(entry.dataset, features_folder(entry, recipe.extraction)), None
     if isinstance(entry, CrossExperiment):
         other = FaceStore(FACES / entry.test)
-        test = prepared(entry.test, cached_features(other, recipe.extraction, progress, like=store))
+        test = in_workspace(entry.test, cached_features(other, recipe.extraction, progress, store))
     label = name.removeprefix(f"{entry.dataset}-") if entry.set else entry.method
     experiment = Experiment(name, entry.method, label, recipe, entry, train, test)
     tracker.sync(experiment.run(RESULTS / name, cache_folder(), None, tracker.watch, progress))
+
+
+def export(name: str, progress: Progress) -> None:
+    from facefold.tracking.registry import register
+    from facefold.workflow import export
+
+    folder = export.export(name, load_params(Path()).exports[name], None, progress)
+    register(folder, workspace_root(), progress)
 
 
 def report() -> None:

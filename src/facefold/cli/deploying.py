@@ -1,0 +1,152 @@
+"""Commands that make a bundle and use one."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, launch
+
+from facefold.settings.defaults import SMOOTHING
+
+Model = Annotated[Path | None, Option(help="A bundle; by default, the one that facefold ships.")]
+Detector = Annotated[
+    str | None, Option(help="yunet, viola-jones or dlib; by default YuNet, if it can be had.")
+]
+Weights = Annotated[Path | None, Option(help="The file of YuNet's or dlib's model.")]
+Smoothing = Annotated[float, Option(min=0, help="Seconds to average over in video; 0 for none.")]
+
+
+class Channels(StrEnum):
+    grey = "grey"
+    rgb = "rgb"
+    bgr = "bgr"
+
+
+class Rows(StrEnum):
+    csv = "csv"
+    jsonl = "jsonl"
+    parquet = "parquet"
+
+
+def export(
+    experiment: Annotated[str, Argument(help="Its name in params.yaml, or its folder of records.")],
+    out: Annotated[Path | None, Option(help="By default, bundles/EXPERIMENT.")] = None,
+    name: Annotated[str | None, Option(help="Its name on its card and in MLflow.")] = None,
+    balance: Annotated[
+        float, Option(help="From 0, the training data's class shares, to 1, equal shares.")
+    ] = 0.0,
+) -> None:
+    """Fit an experiment's final model, write its bundle, and register it in MLflow."""
+    from facefold.cli.terminal import showing_progress
+    from facefold.settings.params import Export
+    from facefold.tracking.registry import register
+    from facefold.workflow import export as workflow
+    from facefold.workflow.workspace import workspace_root
+
+    settings = Export.parse({"name": name, "balance": balance}, "")
+    with showing_progress() as progress:
+        folder = workflow.export(experiment, settings, out, progress)
+        uri = register(folder, workspace_root(), progress)
+    print(f"Bundle: {folder}" + (f"\nMLflow: {uri}" if uri else ""))
+
+
+def import_model(
+    model: Annotated[Path, Argument(help="An ONNX file that classifies one face.")],
+    labels: Annotated[str, Option(help="In the order of its outputs: angry,happy,neutral.")],
+    channels: Annotated[Channels, Option()],
+    scaling: Annotated[
+        str, Option(help="0..1, -1..1, 0..255, imagenet, or MEAN/DEVIATION such as 104,117,123/1.")
+    ],
+    size: Annotated[
+        int | None, Option(min=16, max=1024, help="The side of its input, if it does not say.")
+    ] = None,
+    equalise: Annotated[bool, Option("--equalise", help="It wants equalised pictures.")] = False,
+    align: Annotated[bool, Option(help="Level each face on its eyes.")] = True,
+    out: Annotated[Path | None, Option(help="By default, bundles/MODEL.")] = None,
+) -> None:
+    """Wrap someone else's model as a bundle."""
+    from facefold.inference.bundle import BUNDLES
+    from facefold.workflow import wrapping
+
+    out = out or BUNDLES / model.stem
+    wrapping.import_model(
+        model,
+        out,
+        labels=labels.split(","),
+        size=size,
+        channels=channels.value,
+        scaling=scaling,
+        equalise=equalise,
+        align=align,
+    )
+    print(f"Bundle: {out}")
+
+
+def predict(
+    inputs: Annotated[
+        list[str], Argument(help="Pictures, videos, folders of them, `camera` or `camera:N`.")
+    ],
+    model: Model = None,
+    out: Annotated[Path | None, Option(help="A .csv, .jsonl or .parquet file.")] = None,
+    kind: Annotated[Rows | None, Option("--format", help="By default, --out's, or CSV.")] = None,
+    annotate: Annotated[
+        Path | None, Option(help="A picture or .mp4 with the answers drawn in, or a folder.")
+    ] = None,
+    timeline: Annotated[Path | None, Option(help="A .png, .svg or .pdf plot of a video.")] = None,
+    cropped: Annotated[bool, Option("--cropped", help="The pictures are face crops.")] = False,
+    detector: Detector = None,
+    detector_weights: Weights = None,
+    smoothing: Smoothing = SMOOTHING,
+    frames: Annotated[bool, Option("--frames", help="A folder is one clip's frames.")] = False,
+    seconds: Annotated[
+        float | None, Option(min=0.001, help="Read only this much of a video.")
+    ] = None,
+) -> None:
+    """Name the expression of each face in pictures, videos or a camera."""
+    from facefold.cli.terminal import showing_progress
+    from facefold.inference.predictor import Predictor
+    from facefold.workflow import predict as workflow
+
+    with showing_progress(printing=out is None) as progress:
+        predictor = Predictor(
+            model,
+            detector=detector,
+            detector_weights=detector_weights,
+            cropped=cropped,
+            smoothing=smoothing,
+            progress=progress,
+        )
+        workflow.predict(
+            predictor,
+            inputs,
+            out=out,
+            kind=kind and kind.value,
+            annotate=annotate,
+            timeline=timeline,
+            frame_folders=frames,
+            seconds=seconds,
+            progress=progress,
+        )
+
+
+def serve(
+    model: Model = None,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any that is free.")] = 8000,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    detector: Detector = None,
+    detector_weights: Weights = None,
+    smoothing: Smoothing = SMOOTHING,
+) -> None:
+    """Serve the live page and its HTTP API, to this machine only."""
+    from facefold.inference.predictor import Predictor
+    from facefold.serving.server import run
+
+    def on_ready(url: str) -> None:
+        print(url, flush=True)
+        if browser:
+            launch(url)
+
+    predictor = Predictor(
+        model, detector=detector, detector_weights=detector_weights, smoothing=smoothing
+    )
+    run(predictor, port, on_ready)

@@ -1,0 +1,1 @@
+"""Bundles and the predictor, on ONNX Runtime. Nothing here loads torch."""

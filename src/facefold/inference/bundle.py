@@ -1,0 +1,156 @@
+"""A bundle: a folder with an ONNX model, and all that is needed to feed it and read its answers."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facefold.errors import UserError
+from facefold.features.preprocessing import Preprocessing
+from facefold.files import atomic, read_json, value_digest, write_json
+from facefold.inference.runtime import Runtime
+
+FORMAT = 1
+DESCRIPTION, MODEL, CARD, SEEN = "bundle.json", "model.onnx", "card.md", "seen.npy"
+BUNDLES = Path("bundles")
+SHIPPED = Path(__file__).with_name("everyday")
+
+
+@dataclass(frozen=True)
+class Crops:
+    """The face crops that the model was trained on."""
+
+    size: int
+    align: bool = True
+    frames: int = 1
+    seconds: float = 0.0  # How long the frames of one sample last.
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """How someone else's model takes pictures and gives its answers."""
+
+    channels_first: bool
+    bgr: bool
+    mean: list[float]  # Of values from 0 to 255, for all channels or for each in the model's order.
+    deviation: list[float]
+    gives_probabilities: bool = False
+
+    def inputs(self, clips: np.ndarray) -> np.ndarray:
+        pictures = clips[:, 0, :, :, :: -1 if self.bgr else 1]
+        scaled = (pictures - np.array(self.mean)) / np.array(self.deviation)
+        return scaled.transpose(0, 3, 1, 2) if self.channels_first else scaled
+
+    def logits(self, outputs: np.ndarray) -> np.ndarray:
+        return np.log(outputs.clip(1e-30)) if self.gives_probabilities else outputs
+
+
+@dataclass(frozen=True)
+class Description:
+    name: str
+    labels: list[str]
+    crops: Crops
+    preprocessing: Preprocessing
+    temperature: float = 1.0
+    offsets: list[float] | None = None  # Added to the scaled logits, to change the classes' shares.
+    adapter: Adapter | None = None
+    origin: dict[str, Any] = field(default_factory=dict)
+
+
+class Bundle:
+    def __init__(self, description: Description, model: bytes) -> None:
+        self.description, self.model = description, model
+        self.labels, self.crops = description.labels, description.crops
+        self._runtime = Runtime(model)
+
+    @cached_property
+    def digest(self) -> str:
+        return value_digest([asdict(self.description), _sha256(self.model)])
+
+    def logits(self, faces: np.ndarray) -> np.ndarray:
+        """uint8 crops (N, T, S, S, C) to (N, labels). A model of stills averages over T."""
+        count, frames = faces.shape[:2]
+        if self.crops.frames == 1:
+            faces = faces.reshape(count * frames, 1, *faces.shape[2:])
+        values = self.description.preprocessing(faces)
+        if adapter := self.description.adapter:
+            logits = adapter.logits(self._runtime(adapter.inputs(values)))
+        else:
+            logits = self._runtime(values)
+        if not np.isfinite(logits).all():
+            raise UserError(f"{self.description.name} gave no numbers; check its input scaling.")
+        return logits.reshape(count, -1, len(self.labels)).mean(1, dtype=float)
+
+    def scores(self, faces: np.ndarray) -> np.ndarray:
+        """Logits whose softmax at the bundle's temperature is its answer."""
+        offsets = np.array(self.description.offsets or 0.0)
+        return self.logits(faces) + offsets * self.description.temperature
+
+    def probabilities(self, faces: np.ndarray) -> np.ndarray:
+        scores = self.scores(faces) / self.description.temperature
+        odds = np.exp(scores - scores.max(1, keepdims=True))
+        return odds / odds.sum(1, keepdims=True)
+
+    def save(self, folder: Path, card: str, trained_on: Iterable[str] | None = None) -> None:
+        """`trained_on` are the samples' digests, by which a later score can leave them out."""
+        check_target(folder)
+        with atomic(folder) as draft:
+            draft.mkdir()
+            (draft / MODEL).write_bytes(self.model)
+            (draft / CARD).write_bytes(card.encode())
+            if trained_on is not None:
+                np.save(draft / SEEN, np.unique(_fingerprints(trained_on)))
+            head = {"format": FORMAT, "model_sha256": _sha256(self.model)}
+            write_json(draft / DESCRIPTION, head | asdict(self.description))
+
+
+def load_bundle(folder: Path) -> Bundle:
+    if folder.suffix == ".onnx":
+        raise UserError(f"{folder} is a bare model; wrap it as a bundle with `facefold import`.")
+    if not (folder / DESCRIPTION).is_file():
+        raise UserError(f"{folder} is no bundle; make one with `facefold export` or `import`.")
+    try:
+        values = read_json(folder / DESCRIPTION)
+        if values.pop("format") > FORMAT:
+            raise UserError(f"{folder} was written by a newer facefold; upgrade to read it.")
+        expected = values.pop("model_sha256")
+        parts = {"crops": Crops, "preprocessing": Preprocessing, "adapter": Adapter}
+        values |= {key: part(**values[key]) for key, part in parts.items() if values[key]}
+        description = Description(**values)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{folder / DESCRIPTION} is damaged ({error}); copy it again.") from None
+    model = (folder / MODEL).read_bytes()
+    if _sha256(model) != expected:
+        raise UserError(f"{folder / MODEL} is not the model that was bundled; copy it again.")
+    return Bundle(description, model)
+
+
+def find_bundle(model: str | Path | None) -> Path:
+    """A bundle's folder; by default, or by its name, that of the shipped model."""
+    shipped = model is None or (str(model) == SHIPPED.name and not Path(model).exists())
+    return SHIPPED if shipped else Path(str(model))
+
+
+def was_trained_on(folder: Path, digests: Iterable[str]) -> np.ndarray | None:
+    """For each sample's digest, whether the bundle learned from it; None if it cannot tell."""
+    if not (folder / SEEN).is_file():
+        return None
+    return np.isin(_fingerprints(digests), np.load(folder / SEEN))
+
+
+def check_target(folder: Path) -> None:
+    """A bundle replaces an older one, and nothing else."""
+    if folder.is_file() or {p.name for p in folder.glob("*")} - {DESCRIPTION, MODEL, CARD, SEEN}:
+        raise UserError(f"{folder} holds other files; name a new folder with --out.")
+
+
+def _fingerprints(digests: Iterable[str]) -> np.ndarray:
+    return np.array([int(_sha256(digest.encode())[:16], 16) for digest in digests], np.uint64)
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,96 @@
+"""Recognising expressions in pictures and video."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from facefold.errors import UserError
+from facefold.faces import best_detector, load_detector
+from facefold.inference.bundle import find_bundle, load_bundle
+from facefold.inference.stream import Expression, Sighting, Stream, checked, classify, sight
+from facefold.media import Frame, is_clip, iter_frames, read_image, to_pixels
+from facefold.parallel import ahead
+from facefold.progress import LOGGED, Progress
+from facefold.settings.defaults import SMOOTHING
+
+Picture = str | PathLike[str] | np.ndarray | Image.Image
+
+_AHEAD = 4  # Frames that each stage of a video may lead the next by.
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One frame, with its faces."""
+
+    frame: int
+    time: float
+    faces: list[Expression]
+    pixels: np.ndarray = field(repr=False)
+
+
+class Predictor:
+    """A bundle behind a face detector. One predictor serves any number of threads.
+
+    `model` is a bundle's folder, by default the shipped one. Without a `detector` it takes YuNet
+    if that can be had, and else Viola-Jones. `smoothing` is the time, in seconds, over which a
+    face's probabilities are averaged in video.
+    """
+
+    def __init__(
+        self,
+        model: str | PathLike[str] | None = None,
+        *,
+        detector: str | None = None,
+        detector_weights: str | PathLike[str] | None = None,
+        cropped: bool = False,
+        smoothing: float = SMOOTHING,
+        progress: Progress = LOGGED,
+    ) -> None:
+        if not 0 <= smoothing < math.inf:
+            raise UserError(f"smoothing is in seconds, from 0 up, not {smoothing}.")
+        if cropped and (detector not in (None, "none") or detector_weights):
+            raise UserError("Face crops need no detector; drop it, or drop --cropped.")
+        self.bundle = load_bundle(find_bundle(None if model is None else Path(model)))
+        self.labels, self.smoothing = self.bundle.labels, smoothing
+        if cropped or detector or detector_weights:
+            weights = Path(detector_weights) if detector_weights else None
+            self.detector = load_detector("none" if cropped else detector or "yunet", weights)
+        else:
+            self.detector = best_detector(progress)
+
+    def __call__(self, picture: Picture) -> list[Expression]:
+        """The faces of a file, a PIL image or a uint8 RGB or grey array, the largest first."""
+        pixels = _pixels(picture)
+        faces = enumerate(self.detector.detect(pixels), 1)
+        sightings = [sight(pixels, place, face, self.bundle.crops) for place, face in faces]
+        answers = zip(sightings, classify(self.bundle, sightings), strict=True)
+        return [sighting.shows(self.labels, probabilities) for sighting, probabilities in answers]
+
+    def frames(self, path: str | PathLike[str]) -> Iterator[Moment]:
+        """Each frame of a video, an animation or a folder of numbered frames."""
+        stream = self.stream()
+
+        def look(frame: Frame) -> tuple[Frame, list[Sighting]]:
+            return frame, stream.look(frame.pixels, frame.time)
+
+        for frame, seen in ahead(map(look, ahead(iter_frames(Path(path)), _AHEAD)), _AHEAD):
+            yield Moment(frame.index, frame.time, stream.read(seen, frame.time), frame.pixels)
+
+    def stream(self) -> Stream:
+        """For frames of your own: call its `update(pixels, seconds)` with each, in order."""
+        return Stream(self.bundle, self.detector, self.smoothing)
+
+
+def _pixels(picture: Picture) -> np.ndarray:
+    if isinstance(picture, Image.Image):
+        return to_pixels(picture)
+    if isinstance(picture, np.ndarray):
+        return checked(picture)
+    if (path := Path(picture)).is_dir() or is_clip(path):
+        raise UserError(f"{path} is not one picture; for video, use `Predictor.frames`.")
+    return read_image(path)

@@ -1,0 +1,53 @@
+"""An ONNX model as a function of one batch."""
+
+import numpy as np
+import onnxruntime
+
+from facefold.errors import UserError
+
+_SMALL_BYTES = 16 * 2**20
+_TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
+
+
+class Runtime:
+    """Safe to call from several threads."""
+
+    def __init__(self, model: bytes) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        # A small model gains nothing from more threads, and video has other work for the cores.
+        options.intra_op_num_threads = 1 if len(model) < _SMALL_BYTES else 0
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Its errors share no base of their own.
+            raise UserError(f"ONNX Runtime cannot load the model: {_brief(error)}") from None
+        inputs = self._session.get_inputs()
+        kind = inputs[0].type.removeprefix("tensor(").removesuffix(")") if inputs else None
+        if len(inputs) != 1 or kind not in _TYPES:
+            found = ", ".join(f"{each.name}: {each.type}" for each in inputs)
+            raise UserError(f"The model must take one tensor of floats or bytes, not ({found}).")
+        self._name, self._type = inputs[0].name, _TYPES[kind]
+        self._output = [self._session.get_outputs()[0].name]
+        self.shape = [
+            side if isinstance(side, int) and side > 0 else None for side in inputs[0].shape
+        ]
+
+    def __call__(self, batch: np.ndarray) -> np.ndarray:
+        """The first output, as (len(batch), values)."""
+        size = self.shape[0] or len(batch)
+        # A model with a fixed batch size gets its last batch filled up with repeats.
+        filled = np.resize(batch, (-(-len(batch) // size) * size, *batch.shape[1:]))
+        try:
+            outputs = [
+                self._session.run(self._output, {self._name: part})[0].reshape(size, -1)
+                for part in filled.astype(self._type).reshape(-1, size, *batch.shape[1:])
+            ]
+        except Exception as error:
+            raise UserError(f"The model cannot take {batch.shape}: {_brief(error)}") from None
+        return np.concatenate(outputs)[: len(batch)].astype(np.float32)
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]

@@ -1,0 +1,111 @@
+"""Expressions through one video: each face's recent crops, and its smoothed probabilities."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from facefold.errors import UserError
+from facefold.faces import Detector, Face, crop_face
+from facefold.faces.track import MEMORY
+from facefold.faces.tracking import FaceTracker
+from facefold.inference.bundle import Bundle, Crops
+from facefold.media.reading import _nearest as nearest
+
+
+@dataclass(frozen=True)
+class Expression:
+    track: int  # From 1: a person in a video, or in a picture the place by size.
+    box: tuple[int, int, int, int]  # x, y, width and height, within the picture.
+    label: str
+    probabilities: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    track: int
+    box: tuple[int, int, int, int]
+    crops: np.ndarray  # uint8 (T, S, S, C)
+
+    def shows(self, labels: list[str], probabilities: np.ndarray) -> Expression:
+        named = dict(zip(labels, probabilities.tolist(), strict=True))
+        return Expression(self.track, self.box, labels[probabilities.argmax()], named)
+
+
+def checked(pixels: np.ndarray) -> np.ndarray:
+    """A caller's array as contiguous (H, W, 3) or (H, W)."""
+    if (
+        pixels.dtype != np.uint8
+        or pixels.ndim < 2
+        or pixels.shape[2:] not in ((), (1,), (3,))
+        or not pixels.size
+    ):
+        raise UserError(
+            "A picture is a uint8 array, (height, width, 3) in RGB order or (height, width), "
+            f"not {pixels.dtype} {pixels.shape}."
+        )
+    return np.ascontiguousarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def sight(pixels: np.ndarray, track: int, face: Face, crops: Crops) -> Sighting:
+    crop = crop_face(pixels, face, crops.size, crops.align)
+    x, y, width, height = face.box
+    rows, columns = pixels.shape[:2]
+    left, right = (min(max(round(edge), 0), columns) for edge in (x, x + width))
+    top, bottom = (min(max(round(edge), 0), rows) for edge in (y, y + height))
+    box = (left, top, right - left, bottom - top)
+    return Sighting(track, box, crop.reshape(1, crops.size, crops.size, -1))
+
+
+def classify(bundle: Bundle, sightings: list[Sighting]) -> np.ndarray:
+    if not sightings:
+        return np.empty((0, len(bundle.labels)))
+    return bundle.probabilities(np.stack([sighting.crops for sighting in sightings]))
+
+
+class Stream:
+    """Give it the frames of one video in order. `look` and `read` share no state, so they may run
+    in two threads."""
+
+    def __init__(self, bundle: Bundle, detector: Detector, smoothing: float) -> None:
+        self._bundle, self._smoothing = bundle, smoothing
+        self._tracker = FaceTracker(detector)
+        self._windows: dict[int, deque[tuple[float, np.ndarray]]] = {}
+        self._smoothed: dict[int, tuple[float, np.ndarray]] = {}
+
+    def update(self, pixels: np.ndarray, time: float) -> list[Expression]:
+        """The faces of a uint8 RGB frame, shown at `time` seconds."""
+        return self.read(self.look(checked(pixels), time), time)
+
+    def look(self, pixels: np.ndarray, time: float) -> list[Sighting]:
+        crops = self._bundle.crops
+        seen = [sight(pixels, *each, crops) for each in self._tracker.update(pixels, time)]
+        if crops.frames == 1:
+            return seen
+        self._windows = {k: v for k, v in self._windows.items() if 0 <= time - v[-1][0] <= MEMORY}
+        return [Sighting(each.track, each.box, self._window(each, time)) for each in seen]
+
+    def read(self, sightings: list[Sighting], time: float) -> list[Expression]:
+        self._smoothed = {k: v for k, v in self._smoothed.items() if 0 <= time - v[0] <= MEMORY}
+        expressions = []
+        for sighting, now in zip(sightings, classify(self._bundle, sightings), strict=True):
+            if self._smoothing:
+                then, before = self._smoothed.get(sighting.track, (time, now))
+                now = now + math.exp((then - time) / self._smoothing) * (before - now)
+                self._smoothed[sighting.track] = time, now
+            expressions.append(sighting.shows(self._bundle.labels, now))
+        return expressions
+
+    def _window(self, sighting: Sighting, time: float) -> np.ndarray:
+        """Crops spread evenly over the last moments, as they were over a clip in training."""
+        crops = self._bundle.crops
+        window = self._windows.setdefault(sighting.track, deque())
+        if window and window[-1][0] == time:
+            window.pop()
+        window.append((time, sighting.crops[0]))
+        while time - window[0][0] > crops.seconds + 1e-3:
+            window.popleft()
+        times = np.array([moment for moment, _ in window])
+        moments = np.linspace(times[0], time, crops.frames)
+        return np.stack([window[place][1] for place in nearest(times, moments)])

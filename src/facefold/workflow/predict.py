@@ -1,0 +1,180 @@
+"""Predicting on files, folders and cameras, with a table and annotated copies as the result."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
+from pathlib import Path
+
+from facefold.errors import UserError
+from facefold.inference import annotation
+from facefold.inference.camera import camera_frames, camera_number
+from facefold.inference.predictor import Moment, Predictor
+from facefold.inference.rows import Row, rows_of, table_format, writing_rows
+from facefold.media import MediaError, is_clip, is_media, read_image
+from facefold.media.kinds import is_junk
+from facefold.media.reading import _open
+from facefold.parallel import map_spans
+from facefold.progress import Progress
+from facefold.report.timeline import Timeline
+
+Listener = Callable[[Moment], None]
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    moving: bool
+    camera: int | None = None
+    annotated: Path | None = None
+
+
+def predict(
+    predictor: Predictor,
+    inputs: Sequence[str],
+    *,
+    out: Path | None,
+    kind: str | None,
+    annotate: Path | None,
+    timeline: Path | None,
+    frame_folders: bool,
+    seconds: float | None,
+    progress: Progress,
+) -> None:
+    """A file that cannot be read stops nothing: it is named, and the error comes at the end."""
+    kind = table_format(out, kind)
+    sources = _with_annotations(list(_sources(inputs, frame_folders)), annotate)
+    if timeline and not (len(sources) == 1 and sources[0].moving):
+        raise UserError("A timeline shows one video or camera; give just one, or drop --timeline.")
+    plot = Timeline(timeline, predictor.labels) if timeline else None
+    _refuse_overwriting(sources, [out, timeline, *(source.annotated for source in sources)])
+
+    faults: list[MediaError] = []
+    with writing_rows(out, kind, predictor.labels) as write:
+        for moving, alike in groupby(sources, lambda source: source.moving):
+            if not moving:
+                for rows in _pictures(predictor, list(alike), faults, progress):
+                    write(rows)
+                continue
+            for source in alike:
+                try:
+                    _video(predictor, source, write, plot, seconds, progress)
+                except MediaError as error:
+                    faults.append(error)
+        if len(faults) == len(sources) == 1:
+            raise faults[0]
+    if plot:
+        plot.save(sources[0].path.name)
+    for fault in faults:
+        progress.notice(str(fault))
+    if faults:
+        raise UserError(f"{len(faults)} of {len(sources)} files could not be read to their end.")
+
+
+def _pictures(
+    predictor: Predictor, sources: list[Source], faults: list[MediaError], progress: Progress
+) -> Iterator[list[Row]]:
+    def work(span: slice) -> list[Row]:
+        rows = []
+        for source in sources[span]:
+            try:
+                pixels = read_image(source.path)
+            except MediaError as error:
+                faults.append(error)
+                continue
+            moment = Moment(0, 0.0, predictor(pixels), pixels)
+            if source.annotated:
+                annotation.save_picture(moment, source.annotated)
+            rows += rows_of(predictor, source.path.as_posix(), moment)
+        return rows
+
+    if len(sources) == 1:
+        return filter(None, [work(slice(1))])
+    return filter(None, map_spans(work, len(sources), 4, "Pictures", progress))
+
+
+def _video(
+    predictor: Predictor,
+    source: Source,
+    write: Callable[[list[Row]], None],
+    plot: Timeline | None,
+    seconds: float | None,
+    progress: Progress,
+) -> None:
+    name = source.path.as_posix()
+    with ExitStack() as stack:
+        listeners: list[Listener] = [lambda moment: write(rows_of(predictor, name, moment))]
+        if source.annotated:
+            listeners.append(stack.enter_context(annotation.recording(source.annotated)))
+        if plot:
+            listeners.append(plot.add)
+        if source.camera is None:
+            moments, total = predictor.frames(source.path), len(_open(source.path).times)
+            listeners.append(lambda moment: progress.update(name, moment.frame + 1, total))
+        else:
+            moments = _live(predictor, source.camera, progress)
+            stack.enter_context(suppress(KeyboardInterrupt))  # It is how a recording ends.
+        for moment in takewhile(lambda moment: seconds is None or moment.time < seconds, moments):
+            for listener in listeners:
+                listener(moment)
+
+
+def _live(predictor: Predictor, camera: int, progress: Progress) -> Iterator[Moment]:
+    stream = predictor.stream()
+    for index, time, pixels in camera_frames(camera):
+        if not index:
+            progress.notice("Reading the camera; Ctrl-C ends it and keeps the results.")
+        yield Moment(index, time, stream.update(pixels, time), pixels)
+
+
+def _sources(inputs: Sequence[str], frame_folders: bool) -> Iterator[Source]:
+    for name in inputs:
+        path = Path(name)
+        if (number := camera_number(name)) is not None:
+            yield Source(path, True, number)
+        elif not path.exists():
+            raise UserError(f"{path} does not exist; give a picture, video or folder, or `camera`.")
+        elif not path.is_dir() or frame_folders:
+            yield Source(path, path.is_dir() or is_clip(path))
+        else:
+            files = [
+                file
+                for file in sorted(path.rglob("*"))
+                if is_media(file) and not any(map(is_junk, file.relative_to(path).parts))
+            ]
+            if not files:
+                raise UserError(f"{path} holds no pictures or videos.")
+            yield from (Source(file, is_clip(file)) for file in files if not file.is_dir())
+
+
+def _with_annotations(sources: list[Source], target: Path | None) -> list[Source]:
+    """`target` is one source's annotated file, or the folder for those of several."""
+    if target is None:
+        return sources
+    if is_media(target) and not target.is_dir():
+        if len(sources) > 1:
+            raise UserError(f"There are {len(sources)} inputs; give --annotate a folder for them.")
+        annotation.check_suffix(target, sources[0].moving)
+        return [replace(sources[0], annotated=target)]
+    taken: Counter[str] = Counter()
+    named = []
+    for source in sources:
+        stem = source.path.stem.replace(":", "-")
+        name = stem
+        while taken[name.casefold()]:
+            taken[stem.casefold()] += 1
+            name = f"{stem}-{taken[stem.casefold()]}"
+        taken[name.casefold()] += 1
+        named.append(
+            replace(source, annotated=target / f"{name}.{'mp4' if source.moving else 'jpg'}")
+        )
+    return named
+
+
+def _refuse_overwriting(sources: list[Source], outputs: list[Path | None]) -> None:
+    existing = [path for path in outputs if path and path.exists()]
+    originals = {source.path.resolve() for source in sources} if existing else set()
+    for path in existing:
+        if path.resolve() in originals or path.is_dir():
+            raise UserError(f"{path} is an input or a folder, and would be replaced; rename it.")
