@@ -1,0 +1,1 @@
+"""Each feature beside its baseline, timed in one run. docs/performance.md has the figures."""

@@ -1,0 +1,72 @@
+"""Start-up, and one whole study through the command line, Python and `dvc repro`."""
+
+import sys
+from pathlib import Path
+
+from benchmarks.speed.timing import command, seconds
+from facefold.cli import app
+from facefold.datasets.demo import generate
+from facefold.report.page import report_page
+from facefold.workflow.reporting import current_records
+
+PROTOCOLS = ("kfold", "subject-kfold")
+
+
+def run(bench):
+    if bench.scale == 1:
+        start_up(bench)
+    data = Path("drawn").absolute()
+    generate(data, people=10 * bench.scale, takes=2, size=96)
+    options = ["--cropped", "--method", "hog-svm", *(f"--protocol={name}" for name in PROTOCOLS)]
+    python = (
+        f"import facefold; facefold.evaluate({str(data)!r}, 'hog-svm', {PROTOCOLS}, cropped=True)"
+    )
+    for folder in ("cli", "python"):
+        Path(folder).mkdir()
+    command("facefold", "init", "pipeline", "--no-demo")
+    command("facefold", "add", data, *options, cwd="pipeline")
+
+    plain = command(sys.executable, Path(__file__).with_name("plain_study.py"), data)[0]
+    for interface, folder, call in (
+        ("`facefold evaluate`", "cli", ["facefold", "evaluate", data, *options]),
+        ("`facefold.evaluate`", "python", [sys.executable, "-c", python]),
+        ("`dvc repro`", "pipeline", ["dvc", "repro"]),
+        ("a second `dvc repro`", "pipeline", ["dvc", "repro"]),
+    ):
+        what = f"A study of {140 * bench.scale:,} faces by {interface}"
+        bench.show(what, command(*call, cwd=folder)[0], "A plain script", plain)
+    for name, *arguments in (["report"], ["verify"], ["audit", data, "--cropped"]):
+        bench.show(f"Then `facefold {name}`", command("facefold", name, *arguments, cwd="cli")[0])
+    page(bench, current_records([Path("cli")]))
+
+
+def start_up(bench):
+    theirs = command("dvc", "--help", repeats=5)[0]
+    bench.show(
+        "`facefold --help`", command("facefold", "--help", repeats=5)[0], "`dvc --help`", theirs
+    )
+    names = [each.name or each.callback.__name__ for each in app.registered_commands]
+    slowest = max(command("facefold", name, "--help", repeats=3)[0] for name in names)
+    bench.show(f"The slowest `--help` of {len(names)} commands", slowest, "`dvc --help`", theirs)
+
+
+def page(bench, records):
+    from matplotlib.figure import Figure
+
+    def drawn():
+        for record in records:
+            metrics, figures = record.metrics, [Figure() for _ in range(3)]
+            confusion = metrics["confusion"]
+            figures[0].subplots().imshow(
+                [[row.get(k, 0) for k in confusion] for row in confusion.values()]
+            )
+            people = metrics["people"]
+            figures[1].subplots().bar(list(people), [own["accuracy"] for own in people.values()])
+            figures[2].subplots().plot([own["accuracy"] for own in metrics["calibration"]["bins"]])
+            for figure in figures:
+                figure.savefig("plot.png")
+
+    ours = seconds(lambda: report_page(records), 3)
+    bench.show(
+        "Rendering its whole report", ours, "Three of its plots in Matplotlib", seconds(drawn, 3)
+    )

@@ -1,0 +1,78 @@
+"""Descriptors beside scikit-image's, and the nested SVM study beside GridSearchCV."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from skimage import feature
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.svm import SVC
+
+from benchmarks.speed.timing import seconds, timed
+from facefold.datasets.demo import generate
+from facefold.evaluation.material import Material, Tensors
+from facefold.evaluation.protocols import make_folds
+from facefold.evaluation.results import run_folds
+from facefold.features.extract import Extractor
+from facefold.features.hog import hog
+from facefold.features.lbp import lbp_codes
+from facefold.models.samples import Features
+from facefold.progress import SILENT
+from facefold.settings.params import Preparation
+from facefold.settings.recipe import Extraction, load_recipe
+from facefold.workflow.cache import cached_faces, open_path
+
+
+def run(bench):
+    # At ten times the samples the faces are smaller, or the baseline would take half an hour.
+    count, size = 213 * bench.scale, 256 if bench.scale == 1 else 48
+    path = bench.options.stills if bench.scale == 1 else None
+    if drawn := path is None:
+        generate(path := Path("drawn"), people=11 * bench.scale, takes=3, size=size)
+    store = cached_faces(open_path(path, Preparation(size=size, limit=count), drawn), SILENT)
+    extractor = Extractor(Extraction(size=size, equalise=True), store.faces.shape[1:])
+    pictures = extractor(store.faces)[:, 0, :, :, 0]
+    descriptors(bench, pictures)
+    nested_study(bench, store.manifest, hog(pictures))
+
+
+def descriptors(bench, pictures):
+    count, size, _ = pictures.shape
+    batches = np.array_split(pictures, max(1, pictures.size // 2**17))
+    for name, ours, theirs in (
+        ("HOG", hog, lambda p: feature.hog(p, 9, (8, 8), (2, 2))),
+        (
+            "LBP",
+            lambda p: lbp_codes(p, 1),
+            lambda p: feature.local_binary_pattern(p, 8, 1, "nri_uniform"),
+        ),
+    ):
+        fast = seconds(lambda ours=ours: list(map(ours, batches)), 3)
+        slow = seconds(lambda theirs=theirs: list(map(theirs, pictures)))
+        bench.show(f"{name} of {count:,} faces of {size}x{size}", fast, "scikit-image", slow)
+
+
+def nested_study(bench, manifest, values):
+    recipe = load_recipe("hog-svm", {}, Path()).resolved(clips=False)
+    folds = make_folds("kfold", manifest)
+    manifest = manifest.drop(columns="subject")  # The baseline has no identity probe to run.
+
+    def ours():
+        tensors = Tensors(Features(values), np.empty(0, int), {})  # A fresh Gram matrix each time.
+        material = Material(manifest, np.arange(len(manifest)), tensors, tensors, "")
+        results = run_folds(material, recipe, folds, [0], Path(tempfile.mkdtemp(dir=".")))
+        return results.tables["predictions"]["predicted"].tolist()
+
+    def theirs():
+        labels, grid = manifest["label"].to_numpy(str), {"C": recipe.search.space["model.C"]}
+        predicted = []
+        for fold in folds:
+            search = GridSearchCV(SVC(kernel="linear"), grid, cv=PredefinedSplit(fold.inner))
+            search.fit(values[fold.development], labels[fold.development])
+            predicted += search.predict(values[fold.test]).tolist()
+        return predicted
+
+    (first, fast), (second, slow) = timed(ours, 5), timed(theirs)
+    what = f"Nested SVM study on {len(values):,} x {values.shape[1]:,} values"
+    equal = np.equal(first, second).sum()
+    bench.show(f"{what} ({equal:,} equal predictions)", fast, "`GridSearchCV`", slow)

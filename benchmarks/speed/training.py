@@ -1,0 +1,72 @@
+"""Training `swift`'s network our way and the usual way, on the best device."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader
+from torchvision import datasets
+from torchvision.transforms import v2
+
+from benchmarks.speed.timing import seconds
+from facefold.features.hardware import best_device, describe
+from facefold.models.network import build_network
+from facefold.models.samples import Features, Samples
+from facefold.models.training import fit_network
+from facefold.settings.recipe import load_recipe
+
+
+def noise(count, classes=7):
+    """Each class is brighter than the last, so that a training has something to learn."""
+    rng = np.random.default_rng(0)
+    targets = rng.integers(0, classes, count)
+    values = rng.integers(0, 100, (count, 1, 48, 48, 1), np.uint8)
+    values += (20 * targets).astype(np.uint8).reshape(-1, 1, 1, 1, 1)
+    return Samples(Features(values), np.arange(count), targets, classes)
+
+
+def swift(**changes):
+    changes = {f"training.{key}": value for key, value in changes.items()}
+    return load_recipe("swift", changes, Path()).resolved(clips=False)
+
+
+def run(bench):
+    device = best_device()
+    count = 1024 * bench.scale * (1 if device.type == "cpu" else 20)
+    train, recipe = noise(count), swift(epochs=1)
+    few = train.take(np.arange(16))
+    for row in train.rows:
+        (folder := Path("pictures", str(train.targets[row]))).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(train.features.values[row, 0, :, :, 0]).save(folder / f"{row}.png")
+
+    fit_network(swift(epochs=1, steps=2), train, few, 0)  # Libraries set themselves up once.
+    ours = seconds(lambda: fit_network(recipe, train, few, 0))
+    theirs = seconds(lambda: usual_epoch(recipe, device))
+    what = f"An epoch of {count:,} pictures on {describe(device)}"
+    bench.show(what, count / ours, "`ImageFolder` and `DataLoader`", count / theirs, "pictures/s")
+
+
+def usual_epoch(recipe, device):
+    limits = recipe.training.augment
+    changes = [
+        v2.Grayscale(),
+        v2.RandomHorizontalFlip(),
+        v2.RandomAffine(limits.rotation, (limits.shift,) * 2, (1 - limits.zoom, 1 + limits.zoom)),
+        v2.ColorJitter(limits.light, limits.light),
+        v2.ToImage(),
+        v2.ToDtype(torch.float32, scale=True),
+    ]
+    pictures = datasets.ImageFolder("pictures", v2.Compose(changes))
+    workers = 0 if device.type == "cpu" else min(8, os.cpu_count())  # On a CPU they only contend.
+    network = build_network(recipe, (1, 48, 48, 1), 7).to(device)
+    optimiser = torch.optim.AdamW(network.parameters())
+    for inputs, targets in DataLoader(pictures, recipe.training.batch, True, num_workers=workers):
+        loss = torch.nn.functional.cross_entropy(
+            network(inputs[:, None].to(device)), targets.to(device)
+        )
+        loss.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+    return loss.item()
