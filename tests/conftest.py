@@ -2,7 +2,11 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from facefold.datasets.demo.people import invent_person
+from facefold.datasets.demo.portrait import Shot, draw
 
 REAL_DATA = Path(os.environ.get("FACEFOLD_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -24,3 +28,23 @@ def _own_surroundings():
         patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         yield
+
+
+@pytest.fixture(scope="session")
+def scene():
+    """A 400 x 200 picture of drawn people, each (person, x, y, size), centred on (x, y)."""
+    portraits = {}
+
+    def compose(*people, degrees=0, wall=200):
+        pixels = np.full((200, 400, 3), wall, np.uint8)
+        for number, x, y, size in people:
+            key, border = (number, size, degrees), size // 4
+            if key not in portraits:
+                person = invent_person(number, np.random.default_rng([0, number]))
+                shot = Shot(roll=np.radians(degrees))
+                portraits[key] = draw(person, person.resting, shot, size, border)
+            reach = size // 2 + border
+            pixels[y - reach : y + reach, x - reach : x + reach] = portraits[key]
+        return pixels
+
+    return compose

@@ -56,6 +56,7 @@ def test_an_lstm_learns_the_order_of_frames_and_averaging_cannot(temporal, low, 
         {"training.balance": "weights", "training.augment.erase": 0.3},
         {"training.balance": "oversample", "model.temporal": "lstm", "model.grid": 1},
         {"model.name": "swiftnet", "model.args": {"widths": [4, 8], "depths": [1]}},
+        {"model.name": "swiftnet", "model.args": {"widths": [4, 8], "whiten": True}},
     ],
 )
 def test_networks_learn(changes):

@@ -19,7 +19,15 @@ class Format(StrEnum):
 
 def evaluate(
     path: options.Data,
-    method: Annotated[str, Option(help="A recipe: its name in pipelines/, or a YAML file.")],
+    method: Annotated[
+        str | None, Option(help="A recipe: its name in pipelines/, or a YAML file.")
+    ] = None,
+    model: Annotated[
+        Path | None, Option(help="Or a bundle to score without training; ours is `everyday`.")
+    ] = None,
+    claim: Annotated[
+        float | None, Option(min=0, max=1, help="An accuracy to hold against the interval: 0.94.")
+    ] = None,
     protocol: options.Protocols = None,
     changes: Annotated[
         list[str] | None,
@@ -46,6 +54,7 @@ def evaluate(
     """Run one experiment without DVC, with the same records and MLflow logging."""
     from facefold.cli.terminal import showing_progress
     from facefold.report.tables import comparison
+    from facefold.report.verdict import claim_line
     from facefold.workflow import evaluate as workflow
 
     with showing_progress() as progress:
@@ -53,6 +62,7 @@ def evaluate(
             path,
             method,
             protocol or (),
+            model=model,
             set=options.assignments(changes),
             seeds=seed or [0],
             folds=folds,
@@ -74,9 +84,11 @@ def evaluate(
         )
         progress.notice(f"Records: {records[0].folder.parent}")
     if as_json:
-        print(json.dumps([workflow.headline(record) for record in records], indent=1))
-    else:
-        print(comparison(records, "text"))
+        print(json.dumps([workflow.headline(record, claim) for record in records], indent=1))
+        return
+    print(comparison(records, "text"))
+    if claim is not None:
+        print(*(claim_line(record, claim) for record in records), sep="\n")
 
 
 def report(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from facefold.evaluation import leaks
+from facefold.evaluation.protocols import AS_IS
 from facefold.evaluation.record import Record
 from facefold.evaluation.statistics import LEVEL, Difference, difference, holm
 from facefold.settings.params import PROTOCOLS
@@ -54,7 +55,7 @@ class Gap:
 def strictness(record: Record) -> tuple[int, int]:
     """A sort key that puts the strictest result first."""
     run = record.run
-    return leaks.STRICTEST_FIRST.index(run["tells"]), PROTOCOLS.index(run["protocol"])
+    return leaks.STRICTEST_FIRST.index(run["tells"]), (*PROTOCOLS, AS_IS).index(run["protocol"])
 
 
 def is_ranked(record: Record) -> bool:

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from facefold.duplicates.groups import overlapping_parts
-from facefold.evaluation.protocols import Fold
+from facefold.evaluation.protocols import AS_IS, Fold
 
 NEW_FACES = "new faces"
 NEW_SET = "new faces and cameras"
 KNOWN_FACES = "known faces"
 UNKNOWN_PEOPLE = "people could not be separated"
+UNSEEN_TRAINING = "training data not at hand"
 INVALID = "invalid: copies on both sides"
-STRICTEST_FIRST = (NEW_FACES, NEW_SET, UNKNOWN_PEOPLE, KNOWN_FACES, INVALID)
+STRICTEST_FIRST = (NEW_FACES, NEW_SET, UNKNOWN_PEOPLE, KNOWN_FACES, UNSEEN_TRAINING, INVALID)
 
 
 class Copies:
@@ -49,6 +50,8 @@ def what_it_tells(protocol: str, manifest: pd.DataFrame, folds: Sequence[Fold]) 
     """Judged from the folds themselves, not from the protocol's name."""
     if protocol == "oversample-first":
         return INVALID
+    if protocol == AS_IS:
+        return UNSEEN_TRAINING
     if protocol == "cross-dataset":
         groups, (fold,) = manifest["group"].to_numpy(), folds
         shares = np.isin(groups[fold.test], groups[fold.development]).any()

@@ -29,6 +29,7 @@ TABLES = (
     "neighbours",
 )
 PROBABILITY = "p."  # The prefix of each label's column in `predictions`.
+SEEN = "bundle.seen"  # A column of `samples`: whether the scored bundle was trained on it.
 
 
 class Tables:
@@ -48,7 +49,7 @@ class Tables:
                 rows.loc[rows["role"] == role, "row"].to_numpy() for role in _ROLES
             )
             inner = rows.loc[rows["role"] != "test", "inner"].to_numpy()
-            folds.append(Fold(name, train, validation, test, inner if inner.min() >= 0 else None))
+            folds.append(Fold(name, train, validation, test, inner if (inner >= 0).any() else None))
         return folds
 
     @cached_property

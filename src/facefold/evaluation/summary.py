@@ -7,11 +7,11 @@ import pandas as pd
 
 from facefold.evaluation.leaks import Copies
 from facefold.evaluation.metrics import NO_ANSWER, calibration, classification
-from facefold.evaluation.record import PROBABILITY, Tables
+from facefold.evaluation.record import PROBABILITY, SEEN, Tables
 from facefold.evaluation.statistics import interval, wilson
 
 _NOT_ATTRIBUTES = {"id", "source", "label", "subject", "split", "start", "end", "digest", "group"}
-_NOT_ATTRIBUTES |= {"status", "aligned"}
+_NOT_ATTRIBUTES |= {"status", "aligned", SEEN}
 _MOST_VALUES = 12
 
 
@@ -62,17 +62,21 @@ def leaked(tables: Tables) -> np.ndarray:
     copies = Copies(tables.table("samples"), tables.table("twins"))
     flags = np.zeros(len(answers), bool)
     places = answers.groupby("fold").indices
+    seen = np.flatnonzero(tables.table("samples").get(SEEN, []))
     for fold in tables.folds:
         own = places[fold.name]
-        flags[own] = copies.near(answers["row"].to_numpy()[own], fold.learned)
+        flags[own] = copies.near(answers["row"].to_numpy()[own], np.union1d(fold.learned, seen))
     return flags
 
 
 def leak_free(tables: Tables, leaks: np.ndarray) -> dict[str, Any]:
     answers, clean = tables.answers, ~leaks
     seeds = answers["seed"].nunique()
+    # Without the training data, a leak that is found is certain, but finding none proves nothing.
+    checked = leaks.any() or any(len(fold.train) for fold in tables.folds)
+    clean &= checked
     return {
-        "leaked": int(leaks.sum()) // seeds,
+        "leaked": int(leaks.sum()) // seeds if checked else None,
         "n": int(clean.sum()) // seeds,
         "accuracy": float(answers["correct"][clean].mean()) if clean.any() else None,
         "interval": interval(tables.outcomes(clean))._asdict() if clean.any() else None,

@@ -154,11 +154,15 @@ def _try_out(
 def _encoder(recipe: Recipe, channels: int) -> nn.Module:
     model = recipe.model
     build = ENCODERS[model.name]
-    known = list(inspect.signature(build).parameters)[1:]
-    for key in model.args.keys() - set(known):
-        raise UserError(f"model.args: {model.name} has no '{key}'; {suggest(key, known)}")
+    defaults = {key: each.default for key, each in inspect.signature(build).parameters.items()}
+    del defaults["channels"]
     for key, value in model.args.items():
-        if not (
+        if key not in defaults:
+            raise UserError(f"model.args: {model.name} has no '{key}'; {suggest(key, defaults)}")
+        if isinstance(defaults[key], bool):
+            if not isinstance(value, bool):
+                raise UserError(f"model.args.{key} takes true or false, not {value!r}.")
+        elif not (
             isinstance(value, list) and value and all(isinstance(n, int) and n >= 0 for n in value)
         ):
             raise UserError(f"model.args.{key} takes a list of whole numbers, not {value!r}.")

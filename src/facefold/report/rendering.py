@@ -39,6 +39,7 @@ def _environment() -> Environment:
         "tones": {
             **dict.fromkeys(verdict.NEW, "new"),
             leaks.UNKNOWN_PEOPLE: "unknown",
+            leaks.UNSEEN_TRAINING: "unknown",
             leaks.KNOWN_FACES: "known",
             leaks.INVALID: "invalid",
         },

@@ -1,6 +1,7 @@
 """What a board's results allow one to say, and no more."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from facefold.evaluation import leaks
 from facefold.evaluation.comparison import Ranking, is_ranked
@@ -31,6 +32,8 @@ def verdict(board: Board) -> Verdict:
     if tells not in NEW:
         score = f"{name} scores {percent(first.metrics['accuracy'])} ({tells})."
         headline = "No test separates people, so accuracy on new faces is unknown."
+        if tells == leaks.UNSEEN_TRAINING:
+            headline = "Leaks cannot be ruled out: the score holds if the model never saw this set."
         return Verdict(headline, None, certainty, score)
     if len(ranking.records) == 1:
         return Verdict(f"{name} on {tells}", first, certainty)
@@ -42,6 +45,23 @@ def verdict_line(board: Board) -> str:
     headline, best, certainty, aside = verdict(board)
     opening = f"{headline}: {percent(best.metrics['accuracy'])}." if best else headline
     return " ".join(filter(None, [opening, aside, *certainty]))
+
+
+def claim_is(scores: Mapping[str, Any], claim: float) -> str:
+    """Where a claimed accuracy lies: above, within or below the scores' interval."""
+    interval = scores["interval"]
+    return "above" if claim > interval["high"] else "below" if claim < interval["low"] else "within"
+
+
+def claim_line(record: Record, claim: float) -> str:
+    metrics, free = record.metrics, record.metrics["leak_free"]
+    line = (
+        f"{record.run['protocol']}: the claim of {percent(claim)} lies {claim_is(metrics, claim)} "
+        f"the {CONFIDENCE}, {span(metrics['interval'])}"
+    )
+    if free["leaked"] and free["interval"]:
+        line += f"; without leaks it lies {claim_is(free, claim)} {span(free['interval'])}"
+    return f"{line}."
 
 
 def without_leaks(record: Record) -> str:

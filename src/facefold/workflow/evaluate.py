@@ -6,10 +6,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from facefold.errors import UserError
 from facefold.evaluation.protocols import default_protocols, make_folds
 from facefold.evaluation.record import Record
 from facefold.files import value_digest
 from facefold.progress import SILENT, Progress
+from facefold.report.verdict import claim_is
 from facefold.settings.params import Preparation, Study
 from facefold.settings.recipe import load_recipe
 from facefold.tracking import Tracker
@@ -21,9 +23,10 @@ from facefold.workflow.workspace import EVALUATIONS, workspace_root
 
 def evaluate(
     path: str | PathLike[str],
-    method: str,
+    method: str | None = None,
     protocols: str | Sequence[str] = (),
     *,
+    model: str | PathLike[str] | None = None,
     set: Mapping[str, Any] | None = None,
     seeds: Sequence[int] = (0,),
     folds: int = 5,
@@ -41,7 +44,24 @@ def evaluate(
 
     `set` changes the recipe, as in `{"training.epochs": 5}`. `preparation` takes the keys of a
     data set in `params.yaml`. `test` names a second set, for the protocol `cross-dataset`.
+    `model` names a bundle to score in place of a method to train.
     """
+    if model is not None:
+        if method or protocols or set or test or list(seeds) != [0]:
+            raise UserError("A finished --model takes no method, protocol, seed, --set or --test.")
+        from facefold.workflow.scoring import score_bundle
+
+        return score_bundle(
+            Path(path),
+            Path(model),
+            preparation or {},
+            cropped=cropped,
+            validation_only=validation_only,
+            out=Path(out),
+            progress=progress,
+        )
+    if method is None:
+        raise UserError("Name a --method to train, such as hog-svm, or a finished --model.")
     changes = dict(set or {})
     recipe = load_recipe(method, changes, Path())
     protocols = [protocols] if isinstance(protocols, str) else list(protocols)
@@ -80,7 +100,7 @@ def evaluate(
     return records
 
 
-def headline(record: Record) -> dict[str, Any]:
+def headline(record: Record, claim: float | None = None) -> dict[str, Any]:
     """A record's main figures, as `evaluate --json` prints them."""
     run, metrics = record.run, record.metrics
     scores = ("n", "accuracy", "macro_f1", "mean_class_accuracy", "weighted_f1", "interval")
@@ -92,4 +112,5 @@ def headline(record: Record) -> dict[str, Any]:
         **{key: run[key] for key in ("tells", "scored", "seeds", "seconds", "device")},
         "synthetic": run["dataset"]["synthetic"],
         "record": record.folder.as_posix(),
+        **({} if claim is None else {"claim": claim, "claim_is": claim_is(metrics, claim)}),
     }

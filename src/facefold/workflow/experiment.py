@@ -47,7 +47,7 @@ class Experiment:
     def run(
         self, target: Path, work: Path, workers: int | None, watch: Watch, progress: Progress
     ) -> list[Record]:
-        code = {"facefold": code_digest(__name__), **recipe_files(self.recipe)}
+        code = self._code()
         material, twins = load_material(
             self.train, self.test, self.recipe.classes, value_digest(code), progress
         )
@@ -58,24 +58,42 @@ class Experiment:
             head = self._head(protocol, folds, material, code)
             started = time.perf_counter()
             with watch(head) as on_epoch:
-                results = run_folds(
-                    material,
-                    self.recipe,
-                    folds,
-                    self.study.seeds,
-                    work,
-                    threads=head["threads"],
-                    workers=workers,
-                    task=f"{self.label}, {protocol}",
-                    progress=progress,
-                    on_epoch=on_epoch,
-                )
+                results = self._results(material, folds, head, work, workers, progress, on_epoch)
                 head["seconds"] = time.perf_counter() - started
                 records.append(self._record(target / protocol, head, material, twins, results))
             finished.append(results)
         for results in finished:  # Only now: DVC deletes a stage's records when it starts again.
             results.discard_work()
         return records
+
+    def _code(self) -> dict[str, Any]:
+        return {"facefold": code_digest(__name__), **recipe_files(self.recipe)}
+
+    def _stated_recipe(self) -> dict[str, Any]:
+        return self.recipe.model_dump()
+
+    def _results(
+        self,
+        material: Material,
+        folds: list[Fold],
+        head: dict[str, Any],
+        work: Path,
+        workers: int | None,
+        progress: Progress,
+        on_epoch: OnEpoch,
+    ) -> Results:
+        return run_folds(
+            material,
+            self.recipe,
+            folds,
+            self.study.seeds,
+            work,
+            threads=head["threads"],
+            workers=workers,
+            task=f"{self.label}, {head['protocol']}",
+            progress=progress,
+            on_epoch=on_epoch,
+        )
 
     def _folds(self, protocol: str, manifest: pd.DataFrame) -> list[Fold]:
         if (protocol == "cross-dataset") != (self.test is not None):
@@ -106,7 +124,7 @@ class Experiment:
             "experiment": self.name,
             "method": self.method,
             "label": self.label,
-            "recipe": self.recipe.model_dump(),
+            "recipe": self._stated_recipe(),
             "seeds": study.seeds,
             "folds": study.folds,
             "scored": "validation" if self.validation_only else "test",

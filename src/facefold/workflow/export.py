@@ -13,7 +13,7 @@ from facefold.errors import UserError, suggest
 from facefold.evaluation.checks import check_files
 from facefold.evaluation.job import Job
 from facefold.evaluation.material import Material
-from facefold.evaluation.protocols import Fold, make_folds
+from facefold.evaluation.protocols import AS_IS, Fold, make_folds
 from facefold.evaluation.record import Record, record_folders
 from facefold.evaluation.runner import threads_for
 from facefold.evaluation.tuning import Fit
@@ -95,7 +95,7 @@ def _records(experiment: str) -> tuple[list[Record], bool]:
         raise UserError(f"'{experiment}' is neither an experiment nor a folder of records; {cure}")
     if len({record.run["experiment_key"] for record in records}) > 1:
         raise UserError(f"{folder} holds several experiments; name the folder of one.")
-    if records[0].run.get("bundle"):
+    if records[0].run["protocol"] == AS_IS:
         raise UserError(f"{folder} holds the scores of a finished model, which needs no export.")
     return records, experiment in known
 
