@@ -169,9 +169,9 @@ def test_curves_appear_during_training_and_once_after_an_interruption(workspace)
     assert workspace.notices.heard == []
 
 
-def test_a_failure_stays_in_the_history_with_its_message(workspace, monkeypatch):
-    monkeypatch.setenv("DVC_EXP_NAME", "brave-owl")
-    record, tracker = fresh(workspace.records[0]), workspace.tracker
+def test_a_failure_stays_in_the_history_with_its_message(workspace):
+    record = edited(fresh(workspace.records[0]), lambda run: run.update(dvc_experiment="brave-owl"))
+    tracker = workspace.tracker
     with pytest.raises(ValueError, match="secret"), tracker.watch(head_of(record)):
         raise ValueError("lost db://me:secret@host/x")
     tracker.sync([record])

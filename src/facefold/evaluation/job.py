@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from facefold.errors import UserError
-from facefold.evaluation.tuning import Fit, tune_network, tune_svm
+from facefold.evaluation.tuning import Fit, rehearse_search, tune_network, tune_svm
 from facefold.files import atomic, write_json
 from facefold.models.samples import Classifier, Features, Samples
 from facefold.settings.recipe import Recipe
@@ -74,6 +74,20 @@ class Job:
             arrays = dict(stored)
         return Answers(json.loads(arrays.pop("info").item()), arrays)
 
+    @property
+    def trains_trials(self) -> bool:
+        return not self.recipe.model.is_svm and self.recipe.search.sampler != "none"
+
+    def rehearse(self, trial: int | None = None) -> list[int]:
+        """Train one trial ahead of the fit. Returns those that could be trained now."""
+        with self._own_threads():
+            split = self._split(self._trains)
+            return rehearse_search(self.recipe, split, self.seed, self.trial_memory, trial)
+
+    @property
+    def _trains(self) -> np.ndarray:
+        return np.arange(len(self.development)) < self.training_count
+
     def _own_threads(self) -> AbstractContextManager[None]:
         if self.recipe.model.is_svm:  # These share one process, whose limit the runner sets.
             return nullcontext()
@@ -112,10 +126,9 @@ class Job:
         return model.scores(features, rows) if len(rows) else np.empty((0, len(self.classes)))
 
     def fit(self) -> Fit:
-        trains = np.arange(len(self.development)) < self.training_count
         if self.recipe.model.is_svm:
             if self.inner is None:
-                split = self._split(trains)
+                split = self._split(self._trains)
                 return tune_svm(self.recipe, split[0], [split], self.seed)
             splits = [self._split(self.inner != part) for part in np.unique(self.inner)]
             return tune_svm(self.recipe, self.development, splits, self.seed)
@@ -128,7 +141,7 @@ class Job:
 
         fit = tune_network(
             self.recipe,
-            self._split(trains),
+            self._split(self._trains),
             self.seed,
             on_epoch=on_epoch,
             checkpoint=self.folder / "epoch.ckpt",

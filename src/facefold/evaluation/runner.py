@@ -1,5 +1,6 @@
 """Running jobs side by side without oversubscribing the cores, and watching their curves."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,21 +23,12 @@ def threads_for(jobs: int) -> int:
 def run_jobs(
     jobs: Sequence[Job], workers: int | None, task: str, progress: Progress, on_epoch: OnEpoch
 ) -> list[Answers]:
-    recipe, threads = jobs[0].recipe, jobs[0].threads
+    recipe = jobs[0].recipe
     if recipe.model.is_svm:
         from facefold.models.svm import uses_gram
 
         if uses_gram(features := jobs[0].development.features):
             _ = features.gram  # Once, with every core, before the folds ask for it.
-        # libsvm and BLAS release the GIL, and threads share the Gram matrix.
-        backend = parallel_config("threading")
-    else:
-        from facefold.features.hardware import best_device
-
-        if best_device().type != "cpu":
-            workers = workers or 1
-        backend = parallel_config("loky", inner_max_num_threads=threads)
-    workers = min(len(jobs), workers or max(1, cpu_count() // threads))
 
     epochs = 1 if recipe.model.is_svm else recipe.training.epochs
     done = [0] * len(jobs)
@@ -52,7 +44,29 @@ def run_jobs(
                 done[number] = epochs
         progress.update(task, sum(done), len(jobs) * epochs)
 
-    with backend, threadpool_limits(threads), _every_second(look):
+    with _every_second(look):
+        if scheduler := os.environ.get("FACEFOLD_SCHEDULER"):
+            from facefold.evaluation.cluster import run_on_cluster
+
+            return run_on_cluster(scheduler, jobs, workers, progress)
+        return _run_here(jobs, workers)
+
+
+def _run_here(jobs: Sequence[Job], workers: int | None) -> list[Answers]:
+    recipe = jobs[0].recipe
+    cores = threads = jobs[0].threads
+    if recipe.model.is_svm:
+        # libsvm and BLAS release the GIL, and threads share the Gram matrix.
+        backend = parallel_config("threading")
+    else:
+        from facefold.features.hardware import best_device
+
+        if best_device().type != "cpu":
+            workers = workers or 1
+        cores = max(threads, recipe.training.devices)
+        backend = parallel_config("loky", inner_max_num_threads=threads)
+    workers = min(len(jobs), workers or max(1, cpu_count() // cores))
+    with backend, threadpool_limits(threads):
         return Parallel(workers, batch_size=1)(delayed(job.run)() for job in jobs)
 
 

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.metadata import version
-from itertools import starmap
+from itertools import count, starmap
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from facefold.errors import UserError
 from facefold.files import read_json, value_digest, write_json
 from facefold.models.calibration import fit_temperature
 from facefold.models.samples import Classifier, Samples
-from facefold.search.study import Objective, best_trial, run_search
+from facefold.search.study import Objective, best_trial, foreseeable, run_search
 from facefold.settings.recipe import Recipe
 
 Split = tuple[Samples, Samples]  # To fit on, and to judge on.
@@ -69,51 +70,90 @@ def tune_network(
     checkpoint: Path,
     memory: Path,
 ) -> Fit:
-    """`memory` is a folder, particular to this data, code and seed, that remembers trials.
-
-    So a search resumes where it stopped, and samplers that share a trial train it once.
-    """
-    from facefold.features.hardware import best_device, describe
-    from facefold.models.module import DivergedError
+    from facefold.features.hardware import describe
     from facefold.models.training import fit_network
 
-    train, validation = split
-    system = [version(name) for name in ("torch", "pytorch-lightning", "timm")]
-    system.append(describe(best_device()))
-    costs: list[float] = []
+    validation = split[1]
+    objective = _Trials(recipe, split, seed, memory)
+    chosen, trials = _search(recipe, objective, seed)
+    # A remembered trial costs what it first took, or the sampler that runs last would look cheap.
+    spared = sum(objective.costs) - sum(trial["seconds"] for trial in trials)
+    trials = [{**row, "seconds": cost} for row, cost in zip(trials, objective.costs, strict=True)]
+    model, curve = fit_network(recipe.changed(chosen), *split, seed, on_epoch, checkpoint)
+    scores = model.scores(validation.features, validation.rows)
+    temperature = fit_temperature(scores, validation.targets)
+    return Fit(model, temperature, chosen, trials, curve, describe(model.device), spared)
+
+
+def rehearse_search(
+    recipe: Recipe, split: Split, seed: int, memory: Path, trial: int | None
+) -> list[int]:
+    """Replay a search from `memory`, training only `trial`, and taking each other trial that is
+    not there for a failure. Returns the numbers of those whose settings this guess can foresee.
+
+    It only fills the memory, so a wrong guess costs time and changes no result.
+    """
+    trials, numbers = _Trials(recipe, split, seed, memory), count()
 
     def objective(settings: dict[str, Any], hopeless: Callable[[float], bool]) -> float | None:
-        proxy = recipe.changed({**recipe.search.proxy, **settings})
-        path = memory / f"{value_digest([proxy.model_dump(exclude={'search'}), system])}.json"
+        return trials(settings, hopeless, may_train=next(numbers) == trial)
+
+    run_search(recipe.search, objective, seed)
+    return foreseeable(recipe.search, trials.skipped)
+
+
+@dataclass
+class _Trials:
+    """A network's objective. `memory` is a folder, particular to this data, code and seed, that
+    remembers trials: a search resumes where it stopped, and those that share a trial train it once.
+    """
+
+    recipe: Recipe
+    split: Split
+    seed: int
+    memory: Path
+    costs: list[float] = field(default_factory=list)  # Each trial's seconds.
+    skipped: list[int] = field(default_factory=list)
+
+    def __call__(
+        self, settings: dict[str, Any], hopeless: Callable[[float], bool], may_train: bool = True
+    ) -> float | None:
+        from facefold.models.module import DivergedError
+        from facefold.models.training import fit_network
+
+        proxy = self.recipe.changed({**self.recipe.search.proxy, **settings})
+        key = value_digest([proxy.model_dump(exclude={"search"}), self._system])
+        path = self.memory / f"{key}.json"
         heard: list[tuple[float | None, float]] = []  # Each epoch's score, and the seconds so far.
 
         def is_over(score: float | None, seconds: float) -> bool:
             heard.append((score, seconds))
             return score is None or len(heard) == proxy.training.epochs or hopeless(score)
 
-        def on_proxy_epoch(epoch: dict[str, float]) -> bool:
+        def on_epoch(epoch: dict[str, float]) -> bool:
             seconds = time.perf_counter() - started
             return epoch["epoch"] > len(heard) and is_over(epoch["validation_accuracy"], seconds)
 
         if not any(starmap(is_over, read_json(path) if path.exists() else [])):
-            started = time.perf_counter()
-            try:
-                fit_network(proxy, train, validation, seed, on_proxy_epoch)
-            except DivergedError:
-                is_over(None, time.perf_counter() - started)
-            write_json(path, heard)
-        costs.append(heard[-1][1])
+            if may_train:
+                started = time.perf_counter()
+                try:
+                    fit_network(proxy, *self.split, self.seed, on_epoch)
+                except DivergedError:
+                    is_over(None, time.perf_counter() - started)
+                write_json(path, heard)
+            else:
+                self.skipped.append(len(self.costs))
+                is_over(None, 0.0)
+        self.costs.append(heard[-1][1])
         scores = [score for score, _ in heard if score is not None]
         return max(scores) if len(scores) == len(heard) else None
 
-    chosen, trials = _search(recipe, objective, seed)
-    # A remembered trial costs what it first took, or the sampler that runs last would look cheap.
-    spared = sum(costs) - sum(trial["seconds"] for trial in trials)
-    trials = [{**trial, "seconds": cost} for trial, cost in zip(trials, costs, strict=True)]
-    model, curve = fit_network(recipe.changed(chosen), *split, seed, on_epoch, checkpoint)
-    scores = model.scores(validation.features, validation.rows)
-    temperature = fit_temperature(scores, validation.targets)
-    return Fit(model, temperature, chosen, trials, curve, describe(model.device), spared)
+    @cached_property
+    def _system(self) -> list[str]:
+        from facefold.features.hardware import best_device, describe
+
+        return [*map(version, ("torch", "pytorch-lightning", "timm")), describe(best_device())]
 
 
 def _search(

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -30,13 +31,37 @@ def run_search(search: Search, objective: Objective, seed: int) -> list[dict[str
             _attempt(n, point, objective, lambda score: False) for n, point in enumerate(points)
         ]
 
+    with quietly():
+        study = _study(search, seed)
+        return [_trial(study, search, objective) for _ in range(search.trials)]
+
+
+def foreseeable(search: Search, waiting: list[int]) -> list[int]:
+    """Of the trials still `waiting`, those whose settings hardly depend on the others' scores."""
+    if search.sampler == "tpe":
+        return [number for number in waiting if number < POPULATION]
+    if search.sampler == "kgmo":  # One move of each molecule; only a new best trial changes it.
+        return [number for number in waiting if number < waiting[0] + POPULATION]
+    return waiting
+
+
+def distribution(domain: Range | list[Any]) -> "optuna.distributions.BaseDistribution":
+    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+
+    if isinstance(domain, list):
+        return CategoricalDistribution(domain)
+    kind: Any = IntDistribution if _is_whole(domain) else FloatDistribution
+    return kind(domain.low, domain.high, log=domain.log)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
     import optuna
 
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
-        study = _study(search, seed)
-        return [_trial(study, search, objective) for _ in range(search.trials)]
+        yield
     finally:
         optuna.logging.set_verbosity(verbosity)
 
@@ -89,21 +114,14 @@ def _is_whole(domain: Range) -> bool:
 def _trial(study: "optuna.Study", search: Search, objective: Objective) -> dict[str, Any]:
     from optuna.trial import TrialState
 
-    trial = study.ask()
-    settings: Values = {}
-    for key, domain in search.space.items():
-        if isinstance(domain, list):
-            settings[key] = trial.suggest_categorical(key, domain)
-        else:
-            suggest: Any = trial.suggest_int if _is_whole(domain) else trial.suggest_float
-            settings[key] = suggest(key, domain.low, domain.high, log=domain.log)
+    trial = study.ask({key: distribution(domain) for key, domain in search.space.items()})
     steps = iter(range(2**31))
 
     def hopeless(score: float) -> bool:
         trial.report(score, next(steps))
         return trial.should_prune()
 
-    row = _attempt(trial.number, settings, objective, hopeless)
+    row = _attempt(trial.number, trial.params, objective, hopeless)
     if row["state"] == "pruned":
         study.tell(trial, state=TrialState.PRUNED)
     else:  # Samplers ignore failed trials, and would try a diverging rate again; so it scores 0.

@@ -1,7 +1,6 @@
 """What MLflow shows of a record: names, params, tags, metrics and files. Never a face."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -52,7 +51,7 @@ def experiment_name(head: Head) -> str:
     marks = ["synthetic"] if experiment_tags(head)["synthetic"] else []
     marks += ["validation only"] if head["scored"] == "validation" else []
     name = f"{sets} ({', '.join(marks)})" if marks else sets
-    return ": ".join(filter(None, [os.environ.get("DVC_EXP_NAME"), name, head["label"]]))
+    return ": ".join(filter(None, [head.get("dvc_experiment"), name, head["label"]]))
 
 
 def experiment_tags(head: Head) -> dict[str, Any]:
@@ -61,7 +60,7 @@ def experiment_tags(head: Head) -> dict[str, Any]:
         "synthetic": any(data["synthetic"] for data in sets.values()),
         "mlflow.source.name": "facefold",
         "mlflow.source.git.commit": head["git_commit"],
-        "dvc.experiment": os.environ.get("DVC_EXP_NAME"),
+        "dvc.experiment": head.get("dvc_experiment"),
         **{
             f"{role}.{digest}": data[digest]
             for role, data in sets.items()

@@ -47,12 +47,7 @@ class Store:
 
     @property
     def address(self) -> str:
-        """The URI without its user, password and query, which may be secret."""
-        if self.database:
-            return str(self.database.path)
-        scheme, slashes, rest = self._uri.partition("://")
-        secret, _, place = rest.rpartition("@")
-        return scheme + slashes + ("" if "?" in secret else place.partition("?")[0])
+        return str(self.database.path) if self.database else public(self._uri)
 
     def failure(self, error: Exception) -> str:
         """Libraries quote a URI's parts in many ways, so with a secret no text is passed on."""
@@ -117,6 +112,15 @@ class Store:
         from sqlalchemy import NullPool, create_engine, inspect
 
         return inspect(create_engine(self._uri, poolclass=NullPool)).has_table("runs")
+
+
+def public(uri: str) -> str:
+    """A URI without its user, password and query, which may be secret."""
+    scheme, slashes, rest = uri.partition("://")
+    if not slashes:  # Such as libpq's `host=… password=…`.
+        return "the given address" if re.search("[@=?]", uri) else uri
+    secret, _, place = rest.rpartition("@")
+    return scheme + slashes + ("" if "?" in secret else place.partition("?")[0])
 
 
 def as_run(run: Any) -> Run:

@@ -16,6 +16,7 @@ from facefold.tracking.contents import Head
 from facefold.tracking.ledger import Family
 from facefold.tracking.live import LiveRun
 from facefold.tracking.store import Store
+from facefold.tracking.studies import sync_studies
 from facefold.tracking.writer import PAGE, Writer
 
 if TYPE_CHECKING:
@@ -55,9 +56,10 @@ class Tracker:
         self._later(live.end, "FINISHED")
 
     def sync(self, records: Sequence["Record"]) -> None:
-        """Add or complete the runs that MLflow lacks."""
+        """Add or complete the runs that MLflow lacks, and the studies that Optuna does."""
         self._drain()
         self._try(self._sync, records)
+        sync_studies(records, self._progress)
 
     def log_report(self, records: Sequence["Record"], page: Callable[[bool], str]) -> None:
         """Keep one report for these records. `page(True)` renders it to leave this machine."""

@@ -1,19 +1,18 @@
 """What a result depends on besides its data, and where and with what it was made."""
 
+import os
 import platform
 import shutil
 import subprocess
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from facefold.errors import UserError
+from facefold.evaluation.versions import library_versions
 from facefold.files import file_digest, value_digest
 from facefold.models.own import own_modules
 from facefold.settings.recipe import Recipe
 from facefold.sources import sources_digest
-
-_LIBRARIES = ("facefold", "numpy", "scikit-learn", "torch", "pytorch-lightning", "timm", "optuna")
 
 
 def weights_digest(name: str | None) -> str | None:
@@ -39,8 +38,9 @@ def recipe_files(recipe: Recipe) -> dict[str, str | None]:
 def environment() -> dict[str, Any]:
     return {
         "git_commit": _git("rev-parse", "HEAD"),
+        "dvc_experiment": os.environ.get("DVC_EXP_NAME"),
         "platform": f"{platform.system()} {platform.machine()}",
-        "versions": {"python": platform.python_version(), **{n: version(n) for n in _LIBRARIES}},
+        "versions": {"python": platform.python_version(), **library_versions()},
     }
 
 
