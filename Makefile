@@ -4,13 +4,18 @@ BIN := $(CURDIR)/.venv/bin
 # DVC finds the stages' commands through the PATH.
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test lint install
+.PHONY: run test test-integration lint install
 
 run: install
 	"$(BIN)/dvc" repro
 
 test: install
 	"$(BIN)/pytest" -n 2 --dist loadfile
+
+test-integration: export PATH := $(PATH):$(CURDIR)/.venv/seaweedfs/bin
+test-integration: .venv/integration
+	tests/integration/install.sh "$(CURDIR)/.venv/seaweedfs"
+	"$(BIN)/pytest" -n 2 --dist loadfile tests/integration
 
 lint: install
 	"$(BIN)/ruff" check .
@@ -23,4 +28,8 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.venv/integration: .venv/installed
+	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt --editable ".[integration]"
 	touch $@

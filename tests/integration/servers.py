@@ -143,6 +143,8 @@ def seaweedfs(folder, bucket):
         ):
             server.wait_until(step, (BotoCoreError, ClientError))
         yield url
+    for part in parts:  # No option moves these.
+        Path(f"/tmp/seaweedfs-{part}-grpc-{options[f'{part}.port.grpc']}.sock").unlink(True)
 
 
 @contextmanager

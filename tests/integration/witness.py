@@ -1,5 +1,6 @@
 """A user's network that notes who builds it, and can kill its own process while it trains."""
 
+import json
 import os
 import signal
 from contextlib import suppress
@@ -26,3 +27,18 @@ class Net(nn.Sequential):
 
 def fits():
     return [int(pid) for pid in Path("fits").read_text().split()]
+
+
+class Diary(Net):
+    """Notes at each pass its process, mode and weights, and the first pixel of each picture."""
+
+    def forward(self, pictures):
+        seen = (pictures[:, 0, 0, 0].float() * 255).round().int().tolist()
+        entry = [os.getpid(), self.training, self[1].weight.double().sum().item(), seen]
+        with Path("diary").open("a") as diary:
+            diary.write(json.dumps(entry) + "\n")
+        if self.steps == 7 and os.getpid() != int(Path("first").read_text()):
+            with suppress(FileNotFoundError):
+                Path("trap the second").unlink()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return super().forward(pictures)

@@ -16,9 +16,7 @@ class Parcels:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
-        self._written: dict[
-            int, tuple[np.ndarray, np.memmap]
-        ] = {}  # Held, to keep each id.
+        self._written: dict[int, tuple[np.ndarray, np.memmap]] = {}  # Held, to keep each id.
 
     def pack(self, value: Any) -> bytes:
         """For `pickle.loads`, in any process that sees the same files."""

@@ -57,8 +57,9 @@ def _studies(record: "Record") -> Iterator[tuple[str, list["optuna.trial.FrozenT
     result = value_digest([run["key"], ledger.predictions(record)])[:12]
 
     def setting(key: str, stored: Any) -> Any:
-        """A record keeps choices of mixed kinds as text."""
+        """A record keeps choices of mixed kinds as text, and None among others as NaN."""
         choices = domain if isinstance(domain := space[key], list) else []
+        stored = stored if stored == stored else None
         return next((choice for choice in choices if stored in (choice, str(choice))), stored)
 
     for (seed, fold), rows in record.table("trials").groupby(["seed", "fold"], sort=False):

@@ -1,0 +1,86 @@
+"""What a cluster relies on, without one. tests/integration runs the real thing."""
+
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import toys
+
+from facefold.errors import UserError
+from facefold.evaluation import worker
+from facefold.evaluation.protocols import make_folds
+from facefold.models import training
+from facefold.models.parcels import Parcels
+from facefold.models.samples import Features
+
+TABLE = toys.manifest()
+
+
+def test_a_parcel_names_its_tensors_and_each_is_written_once_at_most(tmp_path):
+    np.save(tmp_path / "values.npy", values := np.random.default_rng(0).random((200, 100)))
+    (scratch := tmp_path / "scratch").mkdir()
+    parcels, mapped = Parcels(scratch), np.load(tmp_path / "values.npy", mmap_mode="r")
+    whole, part = Features(mapped), Features(mapped[50:])
+    gram = whole.gram
+    for _ in range(2):
+        parcel = parcels.pack([whole, whole, part])
+    assert len(parcel) < 2000
+    assert len(list(scratch.iterdir())) == 2  # The Gram matrix and the slice.
+    first, second, third = pickle.loads(parcel)
+    assert first is second
+    np.testing.assert_array_equal(first.values, values)
+    np.testing.assert_array_equal(vars(first)["gram"], gram)
+    np.testing.assert_array_equal(third.values, values[50:])
+
+
+def test_rehearsed_trials_are_not_trained_again_and_change_nothing(tmp_path, monkeypatch):
+    search = {"sampler": "kgmo", "trials": 8, "proxy": {"training.epochs": 2}}
+    recipe = toys.NET.changed({"search": search})
+    material, (fold,) = toys.material(TABLE, toys.pictures(TABLE)), make_folds("holdout", TABLE)
+    plain, job = (
+        material.job(recipe, fold, 0, 1, tmp_path / name, embed=False, keep_weights=False)
+        for name in "ab"
+    )
+    expected = plain.run().info["trials"]
+    assert job.rehearse() == [0, 1, 2, 3, 4]
+    while trials := job.rehearse():
+        for trial in reversed(trials):  # The order in which most has to be guessed.
+            job.rehearse(trial)
+
+    fits, fit = [], training.fit_network
+    monkeypatch.setattr(training, "fit_network", lambda *given: fits.append(1) or fit(*given))
+    tables = (pd.DataFrame(t).drop(columns="seconds") for t in (job.run().info["trials"], expected))
+    pd.testing.assert_frame_equal(*tables)
+    assert len(fits) == 1
+
+
+def test_a_worker_that_cannot_see_the_workspace_says_so(tmp_path):
+    with pytest.raises(UserError, match=r"cannot see .*elsewhere"):
+        worker.perform(b"", worker.software(), tmp_path / "elsewhere", tmp_path)
+
+
+def test_workers_of_one_machine_put_different_gpus_first(tmp_path, monkeypatch):
+    monkeypatch.setattr(worker, "gettempdir", lambda: tmp_path)
+    seats = [worker.seat.__wrapped__() for _ in range(3)]
+    assert [worker.own_first(["4", "7"], number) for number, _ in seats] == ["4,7", "7,4", "4,7"]
+    seats[1][1].release()  # As when its worker dies.
+    assert worker.seat.__wrapped__()[0] == 1
+
+
+def test_a_local_run_imports_no_dask(tmp_path):
+    code = (
+        "import pathlib, sys, toys\n"
+        "from facefold.evaluation import protocols, results\n"
+        "table = toys.manifest()\n"
+        "material = toys.material(table, toys.descriptors(table))\n"
+        "folds = protocols.make_folds('holdout', table)\n"
+        "results.run_folds(material, toys.SVM, folds, [0], pathlib.Path(sys.argv[1]))\n"
+        "assert not {'dask', 'distributed'} & set(sys.modules)"
+    )
+    subprocess.run(
+        [sys.executable, "-c", code, tmp_path], cwd=Path(toys.__file__).parent, check=True
+    )
