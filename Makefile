@@ -15,7 +15,8 @@ test: install
 test-integration: export PATH := $(PATH):$(CURDIR)/.venv/seaweedfs/bin
 test-integration: .venv/integration
 	tests/integration/install.sh "$(CURDIR)/.venv/seaweedfs"
-	"$(BIN)/pytest" -n 2 --dist loadfile tests/integration
+	"$(BIN)/pytest" -n 2 --dist loadfile tests/integration \
+		-o faulthandler_timeout=600 -o faulthandler_exit_on_timeout=true
 
 lint: install
 	"$(BIN)/ruff" check .

@@ -16,10 +16,9 @@ def pytest_ignore_collect(config):
 def _only_our_servers():
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.upper().startswith(("AWS_", "DASK_", "PG", "MLFLOW_", "GIT_", "DVC_")):
+            if name.startswith(("AWS_", "DASK_", "PG", "MLFLOW_", "GIT_", "DVC_", "OPTUNA_")):
                 patch.delenv(name)
-        for name in ("OPTUNA_STORAGE", "FACEFOLD_SCHEDULER"):
-            patch.delenv(name, raising=False)
+        patch.delenv("FACEFOLD_SCHEDULER", raising=False)
         for name in ("no_proxy", "NO_PROXY"):
             patch.setenv(name, "127.0.0.1")
         for role in ("AUTHOR", "COMMITTER"):

@@ -37,7 +37,8 @@ def cluster(tmp_path_factory):
             return stack.enter_context(Server("dask", *command, *quiet, cwd=elsewhere))
 
         scheduler = start("scheduler", "--port", port)
-        workers = [start("worker", address, "--nthreads", 1, "--no-nanny").process for _ in "ab"]
+        worker = "worker", address, "--nthreads", 1, "--memory-limit", 0, "--no-nanny"
+        workers = [start(*worker).process for _ in range(2)]
         scheduler.wait_until(lambda: "Scheduler at" in scheduler.output)
         client = stack.enter_context(Client(address, set_as_default=False))
         client.wait_for_workers(2, PATIENCE)
