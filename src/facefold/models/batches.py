@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from facefold.errors import UserError
 from facefold.features.tensors import to_pictures
 from facefold.models.samples import Features, Samples, oversample
 from facefold.settings.recipe import Recipe
@@ -51,19 +52,28 @@ def _on(device: torch.device, batches: Sequence[np.ndarray]) -> Sequence[Tensor]
 
 class Epochs:
     """Shuffled batches of values and target distributions. An epoch's order depends only on the
-    seed and its number, so a resumed training sees what an unbroken one would."""
+    seed and its number, so a resumed training sees what an unbroken one would. Process
+    `rank` gets its share of each batch."""
 
-    def __init__(self, train: Samples, recipe: Recipe, seed: int, device: torch.device) -> None:
+    def __init__(
+        self, train: Samples, recipe: Recipe, seed: int, device: torch.device, rank: int = 0
+    ) -> None:
         training = recipe.training
         # Only an average means the same over few frames as over all.
         self.frames = training.frames if recipe.model.temporal == "mean" else None
-        self.train, self.training, self.seed = train, training, seed
+        self.train, self.training, self.seed, self.rank = train, training, seed, rank
         self.feed = Feed(train.features, train.rows, device)
         shares = np.eye(train.classes)[train.targets] if train.votes is None else train.votes
         self.shares = torch.tensor(shares, dtype=torch.float32, device=device)
         self.number = 0
         available = len(self._order(np.random.default_rng(seed)))
-        self.batch = min(training.batch, available)
+        self.batch = min(training.batch, available - available % training.devices)
+        share, spare = divmod(self.batch, training.devices)
+        if training.devices > 1 and (spare or share < 2):
+            raise UserError(
+                f"{training.devices} devices cannot each take an equal share, of two or more, of "
+                f"{self.batch} samples; change training.batch or training.devices."
+            )
         self.steps = training.steps or available // self.batch
 
     def __len__(self) -> int:
@@ -71,11 +81,12 @@ class Epochs:
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         rng = np.random.default_rng([self.seed, self.number])
-        torch.manual_seed(int(rng.integers(2**62)))  # For augmentation and dropout.
+        torch.manual_seed(int(rng.integers(2**62)) + self.rank)  # For augmentation and dropout.
         order = self._order(rng)
         while len(order) < self.steps * self.batch:
             order = np.concatenate([order, self._order(rng)])
-        batches = list(order[: self.steps * self.batch].reshape(self.steps, self.batch))
+        shape = self.steps, self.training.devices, -1
+        batches = list(order[: self.steps * self.batch].reshape(shape)[:, self.rank])
         for places, values in zip(_on(self.feed.device, batches), self.feed(batches), strict=True):
             yield self._some_frames(values), self.shares[places]
 

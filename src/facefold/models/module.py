@@ -91,10 +91,17 @@ class ExpressionModule(pl.LightningModule):
             optimiser.zero_grad()
 
     def on_train_epoch_end(self) -> None:
+        """Of several processes, the first alone validates, and tells the others whether to stop."""
+        trainer = self.trainer
+        loss, self.losses = trainer.strategy.reduce(torch.stack(self.losses).mean()).item(), []
+        stop = trainer.is_global_zero and bool(self.on_epoch(self._validate(loss)))
+        trainer.should_stop = trainer.strategy.broadcast(stop)
+        self.epochs.number += 1
+
+    def _validate(self, loss: float) -> Epoch:
         fitted = FittedNetwork(self.network, self.recipe, self.device)
         scores = fitted.scores(self.validation.features, self.validation.rows, views=False)
         self.network.train()
-        loss, self.losses = torch.stack(self.losses).mean().item(), []
         if not (np.isfinite(loss) and np.isfinite(scores).all()):
             raise DivergedError(
                 f"Training diverged in epoch {self.current_epoch + 1}; lower "
@@ -110,8 +117,7 @@ class ExpressionModule(pl.LightningModule):
         self.curve.append(epoch)
         if best_epoch(self.curve) is epoch:
             self.best_weights = copy.deepcopy(self.network.state_dict())
-        self.epochs.number = len(self.curve)
-        self.trainer.should_stop = bool(self.on_epoch(epoch))
+        return epoch
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(curve=self.curve, best_weights=self.best_weights)

@@ -4,13 +4,15 @@ import logging
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import DDPStrategy
 
 from facefold.features.hardware import best_device, gains_from_bfloat16, gains_from_compiling
 from facefold.files import atomic
@@ -18,6 +20,7 @@ from facefold.models.batches import Epochs
 from facefold.models.fitted import FittedNetwork
 from facefold.models.module import Epoch, ExpressionModule
 from facefold.models.network import build_network
+from facefold.models.ranks import Rank, other_ranks
 from facefold.models.samples import Samples
 from facefold.settings.recipe import Recipe
 
@@ -35,12 +38,32 @@ def fit_network(
     """Train, going on from `checkpoint` if it exists. Returns the best epoch and the curve."""
     if (limit := recipe.training.validation_limit) and limit < len(validation):
         validation = validation.take(np.random.default_rng(0).permutation(len(validation))[:limit])
-    device = best_device()
+    fit = partial(_fit, recipe, train, validation, seed, checkpoint)
+    with other_ranks(recipe.training.devices, fit):
+        module = fit(0, on_epoch)
+    network, device = module.network, best_device()
+    network.load_state_dict(module.best_weights)
+    return FittedNetwork(network.to(device), recipe, device), module.curve
+
+
+def _fit(
+    recipe: Recipe,
+    train: Samples,
+    validation: Samples,
+    seed: int,
+    checkpoint: Path | None,
+    rank: int,
+    on_epoch: Callable[[Epoch], bool | None] = lambda epoch: None,
+) -> ExpressionModule:
+    """One process's part of the training."""
+    device, devices = best_device(), recipe.training.devices
+    if rank and device.type == "cuda":
+        device = torch.device("cuda", rank)
     torch.manual_seed(seed)
     network = build_network(recipe, train.features.values.shape[1:], train.classes)
     if not recipe.model.class_:  # A user's code may call `view`, which needs the usual layout.
         network.to(memory_format=torch.channels_last)
-    epochs = Epochs(train, recipe, seed, device)
+    epochs = Epochs(train, recipe, seed, device, rank)
     compiled = recipe.training.compile
     if compiled is None:
         compiled = gains_from_compiling(device, recipe.training.epochs * len(epochs))
@@ -53,11 +76,13 @@ def fit_network(
         warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
         trainer = pl.Trainer(
             accelerator=device.type,
-            devices=1,
+            devices=devices,
+            # Each member of an ensemble has its own backward pass, which leaves the rest unused.
+            strategy=DDPStrategy(find_unused_parameters=True) if devices > 1 else "auto",
             precision="bf16-mixed" if gains_from_bfloat16(device) else "32-true",
             max_epochs=recipe.training.epochs,
             callbacks=[_Checkpoint(checkpoint)] if checkpoint else [],
-            plugins=[LightningEnvironment()],  # One process, even inside a SLURM job.
+            plugins=[Rank(rank)],
             logger=False,
             enable_checkpointing=checkpoint is not None,
             enable_progress_bar=False,
@@ -65,8 +90,7 @@ def fit_network(
         )
         resume = checkpoint if checkpoint and checkpoint.exists() else None
         trainer.fit(module, epochs, ckpt_path=resume, weights_only=True)
-    network.load_state_dict(module.best_weights)
-    return FittedNetwork(network.to(device), recipe, device), module.curve
+    return module
 
 
 class _Checkpoint(pl.callbacks.Checkpoint):
@@ -76,7 +100,8 @@ class _Checkpoint(pl.callbacks.Checkpoint):
         self.path, self.saved = path, time.monotonic()
 
     def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
-        if time.monotonic() - self.saved >= CHECKPOINT_SECONDS:
-            with atomic(self.path) as draft:
+        if trainer.strategy.broadcast(time.monotonic() - self.saved >= CHECKPOINT_SECONDS):
+            # Every process must call, though only the first writes.
+            with atomic(self.path) if trainer.is_global_zero else nullcontext(self.path) as draft:
                 trainer.save_checkpoint(draft)
             self.saved = time.monotonic()
