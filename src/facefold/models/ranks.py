@@ -70,7 +70,8 @@ def other_ranks(count: int, work: Callable[[int], Any]) -> Iterator[None]:
 
 @contextmanager
 def _started(folder: Path, rank: int) -> Iterator["subprocess.Popen[bytes]"]:
-    command = [sys.executable, "-P", "-c", f"import {__name__} as r; r.follow()", folder, str(rank)]
+    program = f"from {__name__} import follow; follow()"
+    command = [sys.executable, "-P", "-c", program, str(folder), str(rank)]
     with (
         (folder / f"{rank}.log").open("wb") as log,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log) as process,
