@@ -25,6 +25,8 @@ def _own_surroundings():
     with pytest.MonkeyPatch.context() as patch:
         for name in ("MLFLOW_TRACKING_URI", "FACEFOLD_CACHE", "DVC_ROOT"):
             patch.delenv(name, raising=False)
+        for name in ("FACEFOLD_SCHEDULER", "OPTUNA_STORAGE"):
+            patch.delenv(name, raising=False)
         patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         yield

@@ -65,7 +65,7 @@ class Job:
 
     def run(self) -> Answers:
         if not self.result.exists():
-            with self._own_threads():
+            with self.own_threads():
                 answers = self._answer()
             arrays: dict[str, Any] = {"info": json.dumps(answers.info), **answers.arrays}
             with atomic(self.result) as draft:
@@ -80,7 +80,7 @@ class Job:
 
     def rehearse(self, trial: int | None = None) -> list[int]:
         """Train one trial ahead of the fit. Returns those that could be trained now."""
-        with self._own_threads():
+        with self.own_threads():
             split = self._split(self._trains)
             return rehearse_search(self.recipe, split, self.seed, self.trial_memory, trial)
 
@@ -88,7 +88,7 @@ class Job:
     def _trains(self) -> np.ndarray:
         return np.arange(len(self.development)) < self.training_count
 
-    def _own_threads(self) -> AbstractContextManager[None]:
+    def own_threads(self) -> AbstractContextManager[None]:
         if self.recipe.model.is_svm:  # These share one process, whose limit the runner sets.
             return nullcontext()
         from facefold.features.hardware import torch_threads

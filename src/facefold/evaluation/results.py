@@ -53,8 +53,14 @@ def run_folds(
         material.job(recipe, fold, seed, threads, work, embed=number == 0, keep_weights=keep)
         for number, (seed, fold) in enumerate(plan)
     ]
-    answers = run_jobs(jobs, workers, task, progress, on_epoch)
+    return gather(material, plan, jobs, run_jobs(jobs, workers, task, progress, on_epoch))
 
+
+def gather(
+    material: Material, plan: list[tuple[int, Fold]], jobs: list[Job], answers: list[Answers]
+) -> Results:
+    """`plan` has each job's seed and fold."""
+    folds = [fold for seed, fold in plan if seed == plan[0][0]]
     parts: dict[str, list[pd.DataFrame]] = {"predictions": [], "stress": []}
     trials, curves, fits = [], [], []
     for (seed, fold), job, answer in zip(plan, jobs, answers, strict=True):
@@ -85,7 +91,7 @@ def _one_type(column: pd.Series) -> pd.Series:
 
 
 def _predictions(material: Material, fold: Fold, job: Job, answer: Answers) -> pd.DataFrame:
-    labels = pd.Index(ordered(material.manifest["label"].unique()))
+    labels = pd.Index(ordered([*material.manifest["label"].unique(), *job.classes]))
     found, given = material.usable[fold.test], answer.arrays["probabilities"]
     probabilities = np.zeros((len(fold.test), len(labels)))
     probabilities[np.ix_(found, labels.get_indexer(job.classes))] = given

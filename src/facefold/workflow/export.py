@@ -141,7 +141,7 @@ def _fit(job: Job, audited: Record | None, progress: Progress) -> Fit:
         )
         return Fit(network, stored["temperature"], stored["chosen"], [])
     progress.notice(f"Fitting the final model on {len(job.development):,} samples.")
-    with job._own_threads():
+    with job.own_threads():
         return job.fit()
 
 
