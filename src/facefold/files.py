@@ -2,12 +2,16 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
+
+from filelock import FileLock
+
+_PREFIX, _SUFFIX, _LOCK = ".facefold-", ".partial", ".lock"
 
 
 def file_digest(path: Path) -> str:
@@ -36,15 +40,33 @@ def write_text(path: Path, text: str) -> None:
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to build a file or folder; it replaces `target` only on success."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir()
-    try:
+    with _scratch(target.parent) as scratch:
         draft = scratch / target.name
         yield draft
         if draft.is_dir() and target.is_dir():
             target.rename(scratch / f"{target.name}.replaced")  # A rename cannot overwrite folders.
         draft.replace(target)
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """A folder that git and DVC ignore, locked for as long as this process lives and needs it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _remove_abandoned(folder)
+    scratch = Path(mkdtemp(_SUFFIX, _PREFIX, folder))
+    try:
+        with FileLock(scratch / _LOCK):
+            (scratch / ".gitignore").write_bytes(b"*\n")
+            yield scratch
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """What killed writers left. One that holds only its lock may be starting right now."""
+    for scratch in folder.glob(f"{_PREFIX}*{_SUFFIX}"):
+        with suppress(OSError):  # The lock is held, or its writer has just finished.
+            if any(path.name != _LOCK for path in scratch.iterdir()):
+                with FileLock(scratch / _LOCK, timeout=0):
+                    pass
+                shutil.rmtree(scratch)
