@@ -2,6 +2,7 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -135,6 +136,38 @@ def test_a_truncated_video_is_refused(tmp_path, name, muxer):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(MediaError, match=f"{name} is truncated"):
         read_frames(path, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        *((name, "libx264") for name in ("a.avi", "a.mkv", "a.mts", "a.m2ts")),
+        ("a.wmv", "wmv2"),
+        ("a.ogv", "libvpx"),
+    ],
+)
+def test_a_video_cut_anywhere_never_passes_for_a_shorter_one(tmp_path, name, codec):
+    whole = write(tmp_path / name, codec)
+    assert numbers(read_frames(whole, 2)) == [0, 49]
+    with av.open(str(whole)) as container:
+        starts = [packet.pos for packet in container.demux() if (packet.pos or 0) > 0]
+    for end in [start + 1 for start in starts[1::7]] + [starts[-1] - 1]:
+        (cut := tmp_path / f"{end}{name}").write_bytes(whole.read_bytes()[:end])
+        with pytest.raises(MediaError, match="truncated"):
+            read_frames(cut, 1)
+
+
+@pytest.mark.parametrize("container", ["avi", "matroska", "asf"])
+def test_a_streamed_recording_that_states_no_length_is_whole(tmp_path, container):
+    path = tmp_path / "a.avi"
+    with path.open("wb") as file:
+        pipe = SimpleNamespace(write=file.write)
+        with av.open(pipe, "w", container) as output:
+            stream = output.add_stream("mpeg4", 25, width=96, height=32)
+            for number in range(9):
+                output.mux(stream.encode(av.VideoFrame.from_ndarray(picture(number))))
+            output.mux(stream.encode())
+    assert numbers(read_frames(path, 2)) == [0, 8]
 
 
 def test_a_recording_past_the_limit_is_refused(tmp_path):

@@ -16,6 +16,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
+from facefold.media.endings import is_cut_short
 from facefold.media.frames import (
     MAX_HOURS,
     MAX_PIXELS,
@@ -121,6 +122,8 @@ def _open(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
 def _scan(path: Path, size: int, modified: int) -> Timeline:
     """List the frames. `size` and `modified` only keep the cache fresh."""
     with _open(path) as (container, stream):
+        if is_cut_short(path, container.format.name):
+            raise damaged(path, "its end is missing")
         declared = (container.duration or 0) / av.time_base if _is_indexed(container) else 0
         if declared > MAX_HOURS * 3600:
             raise too_long(path)
