@@ -5,7 +5,7 @@ import lzma
 import numpy as np
 import pytest
 
-from facefold.datasets import read_dataset
+from facefold.datasets import pixel_table, read_dataset
 from facefold.errors import UserError
 
 LABELS = ["anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral"]
@@ -58,6 +58,18 @@ def test_every_form_of_the_table_reads_alike(lay, files):
     np.testing.assert_array_equal(dataset.pixels, PIXELS)
     np.testing.assert_array_equal(dataset.frames(6, 2)[1].pixels, PIXELS[6])
     assert len(dataset.files) == 1
+
+
+def test_a_compressed_table_is_decompressed_once_until_it_changes(lay, tmp_path, monkeypatch):
+    path, cache = tmp_path / "fer2013.csv.bz2", tmp_path / "cache"
+    for pixels in (PIXELS, 255 - PIXELS):
+        lay({path.name: bz2.compress(table(pixels=pixels).encode())})
+        first = read_dataset(path, cache=cache)
+        with monkeypatch.context() as patch:
+            patch.delattr(pixel_table, "_read")
+            again = read_dataset(path, cache=cache)
+        assert again.manifest.equals(first.manifest)
+        np.testing.assert_array_equal(again.pixels, pixels)
 
 
 @pytest.mark.parametrize("limit", [2, 10, 100, 256])

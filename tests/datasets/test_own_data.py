@@ -20,6 +20,14 @@ def test_labels_have_one_spelling_and_one_order():
     assert ordered(labels) == ["anger", "surprise", "calm", "Bored", "Pain"]
 
 
+def test_slips_of_spelling_split_no_class_and_other_names_stay(lay):
+    labels = ["sad", "Sad.", "\uff53\uff41\uff44", "happy", "unhappy", "happy2", "suprise"]
+    rows = "".join(f"{n}.jpg,{label},{n}.0\n" for n, label in enumerate(labels))
+    dataset = read_dataset(lay("0.jpg", {"labels.csv": f"path,label,votes.sad\n{rows}"}))
+    assert column(dataset, "label") == [*["sadness"] * 3, "happiness", *labels[4:]]
+    assert column(dataset, "votes.sadness") == list(range(7))
+
+
 def test_class_folders(lay):
     root = lay("Happy/1.jpg", "Happy/2.JPG", "Bored/trip/x.png", "cover.png", "Bored/raw.CR2")
     dataset = read_dataset(root)
@@ -186,6 +194,8 @@ def test_tables_named_after_splits_are_joined(lay):
         ("path,label\nx/a.jpg,x\nx/a.jpg,y\n", "row 3 lists x/a.jpg again"),
         ("path,label\nx/a.jpg,x\nTotal,1\n", "row 3 names 'Total'"),
         ("path,label\nC:\\faces\\a.jpg,x\n", "give paths relative to"),
+        ("path,label\nx/a.jpg,suprise\ny/b.jpg,Surprised\n", "row 2 .*'suprise'.*'surprise'"),
+        ("path,label,votes.sad,votes.sadness\nx/a.jpg,x,1,2\n", "keep one column"),
         ("path,lable\nx/a.jpg,x\n", "rename 'lable'"),
         ("path,label,subjcet\nx/a.jpg,x,1\n", "'subjcet'.*'subject'"),
         ("path,label,start,end\nx/a.jpg,x,2,1\n", "row 2 does not end after"),

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
+from sklearn.calibration import calibration_curve
 
 from facefold.evaluation.metrics import calibration, classification
 
@@ -28,6 +29,16 @@ def test_scores_equal_scikit_learns(pairs):
     assert ours["mean_class_accuracy"] == pytest.approx(recalls.mean())
     assert ours["class_accuracy_deviation"] == pytest.approx(recalls.std())
     assert all(ours["confusion"][a][b] == pairs.count((a, b)) for a, b in pairs)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_reliability_bins_equal_scikit_learns(seed):
+    rng = np.random.default_rng(seed)
+    confidence = rng.beta(3, 1, 50)
+    correct = rng.random(50) < confidence
+    bins = pd.DataFrame(calibration(confidence, correct)["bins"])
+    expected = calibration_curve(correct, confidence, n_bins=10)
+    np.testing.assert_allclose([bins["accuracy"], bins["confidence"]], expected)
 
 
 def test_calibration_error_weighs_each_bin_by_its_count():

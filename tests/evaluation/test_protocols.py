@@ -58,6 +58,24 @@ def test_copies_stay_together_and_each_sample_is_tested_once(protocol, table):
     assert protocol == "holdout" or len(tested) == len(table)
 
 
+@pytest.mark.parametrize("protocol", ["holdout", "kfold", "subject-kfold", "loso"])
+@quick
+@given(st.integers(0, 2**16))
+def test_scant_data_gives_usable_folds_or_says_what_it_lacks(protocol, seed):
+    rng = np.random.default_rng(seed)
+    count = rng.integers(1, 25)
+    kinds = {"subject": rng.integers(1, 7), "label": rng.integers(1, 5), "group": 2 * count}
+    table = pd.DataFrame({name: rng.integers(n, size=count) for name, n in kinds.items()})
+    try:
+        folds, refusal = make_folds(protocol, table.astype({"subject": str, "label": str}), 3), ""
+    except UserError as error:
+        folds, refusal = [], str(error)
+    assert folds or refusal.startswith(f"Too little data for {protocol}")
+    for first, second in (pair for fold in folds for pair in sides(fold)):
+        assert min(len(first), len(second)) > 0
+        assert not shared(table, "group", first, second)
+
+
 def test_kfold_without_copies_is_scikit_learns_with_seed_42():
     table = toys.manifest()
     expected = StratifiedKFold(5, shuffle=True, random_state=42).split(table, table["label"])

@@ -31,6 +31,8 @@ def read(tree: Tree) -> Samples:
         rows["split"] = splits
     tables = {split: found[0] for split, name in _XML.items() if (found := tree.named(name))}
     actors = {split: _actors(tree.root / name) for split, name in tables.items()}
+    if len(actors) == 1 and not any(splits):  # One split's folder, given by itself.
+        actors[""] = actors.popitem()[1]
     # One start time occurs in both splits, so each split has its own list.
     subjects = [
         actors.get(split, {}).get(time, "") for split, time in zip(splits, times, strict=True)

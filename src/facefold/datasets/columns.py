@@ -8,7 +8,7 @@ import pandas as pd
 from facefold.datasets.dataset import listed
 from facefold.datasets.tree import composed
 from facefold.errors import UserError, suggest
-from facefold.labels import canonical_label
+from facefold.labels import canonical_label, resembled_label
 
 RESERVED = ("id", "source", "group", "digest", "status", "aligned")
 SPLITS = {
@@ -33,6 +33,7 @@ def tidy(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     for name in rows.columns.intersection(["label", "subject"]):
         rows[name], merged = _one_spelling(_each(rows[name], _name))
         notes += listed(f"Spellings of a {name} merged with another letter case", merged)
+    _refuse_misspelt(rows["label"])
     if rows["label"].str.fullmatch(r"\d+").all():
         notes.append("The labels are numbers and stay so: data sets differ in what they mean.")
     if "split" in rows:
@@ -43,7 +44,10 @@ def tidy(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if "end" in rows and (backward := rows["end"] <= rows.get("start", 0)).any():
         raise UserError(f"{backward.idxmax()} does not end after its start; correct the times.")
     for name in rows.columns[rows.columns.str.startswith("votes.")]:
-        rows[f"votes.{canonical_label(name[6:])}"] = _each(rows.pop(name), _votes)
+        votes, spelt = _each(rows.pop(name), _votes), f"votes.{canonical_label(name[6:])}"
+        if spelt in rows:
+            raise UserError(f"{rows.index[0]} has both '{name}' and '{spelt}'; keep one column.")
+        rows[spelt] = votes
     return rows, notes
 
 
@@ -68,6 +72,18 @@ def _one_spelling(column: pd.Series) -> tuple[pd.Series, list[str]]:
     return column.map(spelling), sorted(name for name in counts if spelling[name] != name)
 
 
+def _refuse_misspelt(labels: pd.Series) -> None:
+    """A slip of the keys must not split one class in two."""
+    distinct = labels.drop_duplicates()
+    present = set(distinct)
+    for where, name in distinct.items():
+        if (meant := resembled_label(name)) in present:
+            raise UserError(
+                f"{where} has the label '{name}', where others have '{meant}'; correct it, "
+                "or give this class a name that is less alike."
+            )
+
+
 def _name(text: str) -> str:
     if re.search(r"[\x00-\x1f]", text):
         raise ValueError("remove the line break or control character from it.")
@@ -81,9 +97,9 @@ def _split(text: str) -> str:
 
 
 def _votes(text: str) -> int:
-    if text and not text.isdecimal():
+    if not (match := re.fullmatch(r"(\d*)(?:[.,]0)?", text)):  # pandas writes 3 as 3.0.
         raise ValueError("give a whole number of votes.")
-    return int(text or 0)
+    return int(match[1] or 0)
 
 
 def _seconds(text: str) -> float:

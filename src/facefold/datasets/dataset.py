@@ -24,6 +24,7 @@ class Samples:
     notes: list[str] = field(default_factory=list)
     cropped: bool = False
     pixels: np.ndarray | None = None
+    movable: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class Dataset:
     clips: bool
     synthetic: bool
     restricted: bool  # The terms forbid republishing the faces.
+    movable: bool  # A copy of `files` in another folder reads the same.
     notes: tuple[str, ...]  # What the reader skipped or decided.
     files: tuple[Path, ...] = field(repr=False)  # Every existing file that the result depends on.
 

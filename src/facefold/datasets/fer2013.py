@@ -24,7 +24,7 @@ def recognise(tree: Tree) -> bool:
 
 def read(tree: Tree) -> Samples:
     if name := find_table(tree):
-        samples = read_csv(tree.root, name)
+        samples = read_csv(tree, name)
         if tree.media and not tree.chosen:
             samples.notes.append(f"The pictures come from {name}, not from the files beside it.")
         if tree.named(VOTES_TABLE):
@@ -56,11 +56,11 @@ def find_table(tree: Tree) -> str | None:
     return min(ranked)[-1] if ranked else None
 
 
-def read_csv(root: Path, name: str) -> Samples:
-    path = root / name
+def read_csv(tree: Tree, name: str) -> Samples:
+    path = tree.root / name
     if "emotion" not in read_header(path):
         raise UserError(f"{path} has pictures but no labels; use fer2013.csv.")
-    table, pixels = read_pixel_table(path)
+    table, pixels = read_pixel_table(path, tree.cache)
     rows = pd.DataFrame({"id": [f"{row:05d}" for row in range(len(table))], "source": name})
     rows["label"] = _decode(path, table["emotion"], _CODES, "a code from 0 to 6")
     if "usage" in table:

@@ -53,7 +53,7 @@ def _from_tables(tree: Tree) -> tuple[Samples, np.ndarray]:
         )
     path = tree.root / tables[0]
     table = read_numbered(path, ["usage", *_VOTES])
-    samples = fer2013.read_csv(tree.root, pictures)
+    samples = fer2013.read_csv(tree, pictures)
     # Rows correspond by position. The number in a picture's name is not its row.
     if table["usage"].str.lower().map(SPLITS).tolist() != list(samples.rows.get("split", [])):
         raise UserError(

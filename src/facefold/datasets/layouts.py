@@ -59,8 +59,13 @@ RESTRICTED = ("affectnet", "rafdb", "ckplus", "jaffe", "kdef", "afew")
 _FIRST_COLUMNS = ("id", "source", "label", "subject", "split", "start", "end")
 
 
-def read_dataset(path: Path, *, pattern: str | None = None, layout: str | None = None) -> Dataset:
-    """Read a folder or a table, in the named layout or else the one that is recognised."""
+def read_dataset(
+    path: Path, *, pattern: str | None = None, layout: str | None = None, cache: Path | None = None
+) -> Dataset:
+    """Read a folder or a table, in the named layout or else the one that is recognised.
+
+    With a `cache` folder, a compressed table of pixels is decompressed only once.
+    """
     if layout is not None and layout not in LAYOUTS:
         raise UserError(f"There is no layout '{layout}'; {suggest(layout, LAYOUTS)}")
     if pattern is not None and layout not in (None, "pattern"):
@@ -69,7 +74,8 @@ def read_dataset(path: Path, *, pattern: str | None = None, layout: str | None =
         raise UserError(f"{path} does not exist; check the path.")
     if path.is_file() and (is_archive(path) or is_media(path) or pattern is not None):
         raise UserError(f"{path} is a single file; give the folder that holds the data, unpacked.")
-    trees = [replace(Tree.of(Path(abspath(path))), pattern=pattern)]  # noqa: PTH100 (keeps links)
+    path = Path(abspath(path))  # noqa: PTH100 (keeps links)
+    trees = [replace(Tree.of(path), pattern=pattern, cache=cache)]
     while inner := trees[-1].inner():
         trees.append(inner)
     layout = "pattern" if pattern is not None else layout or _recognise(trees[-1])
@@ -142,6 +148,7 @@ def _dataset(layout: str, tree: Tree, samples: Samples) -> Dataset:
         clips=clips,
         synthetic=marker.name in used,
         restricted=any(name == layout or LAYOUTS[name].recognise(contents) for name in RESTRICTED),
+        movable=samples.movable,
         notes=tuple(notes),
         files=tuple(tree.root / file for file in sorted(used, key=composed)),
     )

@@ -15,7 +15,9 @@ import numpy as np
 import pandas as pd
 
 from facefold.errors import UserError
+from facefold.files import atomic, file_digest, value_digest
 from facefold.media.frames import check_file, damaged
+from facefold.sources import code_digest
 
 SIDE = 48
 MAX_ROWS = 2_000_000
@@ -31,8 +33,22 @@ def read_header(path: Path) -> list[str]:
         return _header(file)[0]
 
 
-def read_pixel_table(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
+def read_pixel_table(path: Path, cache: Path | None) -> tuple[pd.DataFrame, np.ndarray]:
     """The other columns as text, indexed by line number, and the pictures: (N, 48, 48) uint8."""
+    if cache is None or path.suffix.lower() not in _OPENERS:
+        return _read(path)
+    # Decompressing takes many times as long as parsing, so the result is kept.
+    kept = cache / "tables" / value_digest([file_digest(path), code_digest(__name__)])[:24]
+    if not kept.exists():
+        table, pixels = _read(path)
+        with atomic(kept) as draft:
+            draft.mkdir()
+            table.to_parquet(draft / "table.parquet")
+            np.save(draft / "pixels.npy", pixels)
+    return pd.read_parquet(kept / "table.parquet"), np.load(kept / "pixels.npy")
+
+
+def _read(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
     rows, pixels = {}, bytearray()
     with _open(path) as file:
         names, separator = _header(file)

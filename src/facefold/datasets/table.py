@@ -44,6 +44,8 @@ def read(tree: Tree) -> Samples:
         part = _read_part(tree.root / name, notes)
         parts.append(part if len(names) == 1 or "split" in part else part.assign(split=split))
     rows, tidied = tidy(pd.concat(parts).fillna(""))
+    # In a folder, a table is found only by its extension.
+    movable = names[0].lower().endswith(TABLE_SUFFIXES) and not any(map(_leaves, rows["source"]))
     rows["source"] = _locate(tree.root, rows["source"])
     rows["id"] = _ids(rows)
     repeated = rows.duplicated()
@@ -52,7 +54,7 @@ def read(tree: Tree) -> Samples:
     if (clash := rows["id"].duplicated()).any():
         where = clash.idxmax()
         raise UserError(f"{where} lists {rows['id'][where]} again, with other values; keep one.")
-    return Samples(rows, names, notes)
+    return Samples(rows, names, notes, movable=movable)
 
 
 def refuse_faulty(tree: Tree) -> None:
@@ -103,6 +105,12 @@ def _read_part(path: Path, notes: list[str]) -> pd.DataFrame:
             notes.append(f"The column '{old}' of {path.name} was read as '{new}'.")
     rows.index = [f"{path}, row {number}" for number in rows.index]
     return rows.rename(columns=names)
+
+
+def _leaves(text: str) -> bool:
+    """Whether a path depends on where the table lies, even if it ends inside that folder."""
+    text = text.replace("\\", "/")
+    return Path(text).is_absolute() or ".." in text.split("/")
 
 
 def _locate(root: Path, paths: pd.Series) -> list[str]:

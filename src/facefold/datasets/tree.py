@@ -25,6 +25,7 @@ class Tree:
     files: list[str]
     chosen: str | None = None  # The table that the user gave in place of a folder.
     pattern: str | None = None  # The pattern that the user gave.
+    cache: Path | None = None  # A folder in which to keep what is slow to decompress.
 
     @classmethod
     def of(cls, path: Path) -> "Tree":
@@ -68,7 +69,7 @@ class Tree:
         if len(folders) != 1 or loose:
             return None
         inside = [file.partition("/")[2] for file in self.files if "/" in file]
-        return Tree(self.root / folders.pop(), inside, pattern=self.pattern)
+        return Tree(self.root / folders.pop(), inside, pattern=self.pattern, cache=self.cache)
 
 
 def composed(text: str) -> str:

@@ -1,6 +1,7 @@
 """Reading YAML into validated settings, with errors that name the file, the key and the cure."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -36,7 +37,13 @@ class Settings(BaseModel):
             first = error.errors()[0]
             where = ".".join(str(part) for part in first["loc"])
             cause = first["msg"].removeprefix("Value error, ")
-            if first["type"] not in ("value_error", "missing"):
+            if first["type"] == "literal_error":
+                choices = re.split(", | or ", first["ctx"]["expected"].replace("'", ""))
+                nearest = suggest(str(first["input"]).lower(), choices)
+                cause = f"unknown choice {first['input']!r}; {nearest}"
+            elif first["type"] == "missing":
+                cause = "this setting is missing; add it."
+            elif first["type"] != "value_error":
                 cause = f"{cause[0].lower()}{cause[1:]}, not {first['input']!r}."
             raise UserError(": ".join(filter(None, (str(origin), where, cause)))) from None
 

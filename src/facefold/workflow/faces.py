@@ -34,8 +34,8 @@ class _Sample:
     aligned: bool = False
 
 
-def open_dataset(path: Path, preparation: Preparation) -> Dataset:
-    return read_dataset(path, pattern=preparation.pattern, layout=preparation.layout)
+def open_dataset(path: Path, preparation: Preparation, cache: Path | None = None) -> Dataset:
+    return read_dataset(path, pattern=preparation.pattern, layout=preparation.layout, cache=cache)
 
 
 def hash_sources(dataset: Dataset, base: Path, progress: Progress = SILENT) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from facefold.datasets import Dataset
@@ -15,8 +16,7 @@ from facefold.progress import Progress
 def import_dataset(dataset: Dataset, target: Path, progress: Progress) -> bool:
     """Returns whether the set got a new table, as its own pointed outside its folder."""
     files = [Path(os.path.normpath(path)) for path in dataset.files]
-    scattered = not all(path.is_relative_to(dataset.root) for path in files)
-    scattered = scattered or any(map(os.path.isabs, dataset.manifest["source"]))
+    scattered = not (dataset.movable and all(path.is_relative_to(dataset.root) for path in files))
     if dataset.root.is_relative_to(target.absolute()) and not scattered:
         _version(target)
         return False
@@ -34,27 +34,26 @@ def import_dataset(dataset: Dataset, target: Path, progress: Progress) -> bool:
     if scattered and dataset.synthetic:
         copies[Path("SYNTHETIC.txt")] = dataset.root / "SYNTHETIC.txt"
 
-    with atomic(target.with_name(f".{target.name}.incoming")) as draft:
+    with suppress(_AlreadyThereError), atomic(target) as draft:
         for done, (name, path) in enumerate(copies.items(), 1):
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, draft / name)
             progress.update("Copying", done, len(copies))
         if table is not None:
-            table.drop(columns="id").to_csv(draft / "labels.csv", index=False)
-    _settle(target.with_name(f".{target.name}.incoming"), target)
+            # Not CSV, in which a spreadsheet would run a label such as "=1+1".
+            table.drop(columns="id").to_parquet(draft / "labels.parquet", index=False)
+        if target.exists():  # Adding the same data again is harmless; other data replaces nothing.
+            if _contents(draft) == _contents(target):
+                raise _AlreadyThereError
+            raise UserError(
+                f"{target} holds other data; choose another --name, or remove it first."
+            )
     _version(target)
     return scattered
 
 
-def _settle(incoming: Path, target: Path) -> None:
-    """Adding the same data again is harmless; other data never replaces what is there."""
-    if not target.exists():
-        incoming.rename(target)
-        return
-    same = _contents(incoming) == _contents(target)
-    shutil.rmtree(incoming)
-    if not same:
-        raise UserError(f"{target} holds other data; choose another --name, or remove it first.")
+class _AlreadyThereError(Exception):
+    pass
 
 
 def _contents(folder: Path) -> dict[Path, str]:

@@ -1,5 +1,6 @@
 """Scoring a table of predictions that another tool made."""
 
+from functools import cache
 from os.path import normpath
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -88,20 +89,23 @@ def _test_and_training(
 def _rows(path: Path, table: pd.DataFrame, root: Path, manifest: pd.DataFrame) -> np.ndarray:
     """Match by id, or by path: whole, longer than ours, or cut down to the file's name."""
     by_id = {name: row for row, name in enumerate(manifest["id"])}
-    endings: dict[tuple[str, ...], list[int]] = {}
     whole: dict[tuple[str, ...], list[int]] = {}
-    for row, source in enumerate(manifest["source"]):
-        whole.setdefault(_parts(source), []).append(row)
-        parts = _parts(normpath(root / source))
-        for start in range(len(parts)):
-            endings.setdefault(parts[start:], []).append(row)
+    for source, rows in manifest.reset_index().groupby("source").indices.items():
+        whole[_parts(source)] = rows.tolist()
+
+    @cache
+    def endings(length: int) -> dict[tuple[str, ...], list[int]]:
+        found: dict[tuple[str, ...], list[int]] = {}
+        for parts, rows in whole.items():
+            found.setdefault(_parts(normpath(root.joinpath(*parts)))[-length:], []).extend(rows)
+        return found
 
     def matches(name: str) -> list[int]:
         if name in by_id:
             return [by_id[name]]
         parts = _parts(name)
         tails = (whole.get(parts[start:]) for start in range(len(parts)))
-        return whole.get(parts) or endings.get(parts) or next(filter(None, tails), [])
+        return whole.get(parts) or endings(len(parts)).get(parts) or next(filter(None, tails), [])
 
     columns = [column for column in ("id", "path") if column in table]
     column = max(columns, key=lambda name: sum(len(matches(cell)) == 1 for cell in table[name]))
@@ -122,6 +126,8 @@ def _parts(name: str) -> tuple[str, ...]:
 
 
 def _labels(path: Path, cells: pd.Series, classes: np.ndarray) -> np.ndarray:
+    if (cells == "").all():
+        raise UserError(f"{path} has nothing in its column 'predicted'; fill it with labels.")
     known = {name.casefold(): name for name in (*LABELS, *classes)} | {"": NO_ANSWER}
     labels = {cell: known.get(canonical_label(cell).casefold()) for cell in cells.unique()}
     for number, cell in cells.items():
