@@ -2,9 +2,10 @@
 
     python benchmarks/kills.py [--kills 20] [--seed 0] [--folder FOLDER]
 
-Each run starts from a fresh workspace and is interrupted up to five times on its way: in three
-stages drawn at random, in the network's search, and after one of its epoch checkpoints. The exit
-status is 1 if a resumed run fails, differs, or leaves anything behind. Needs a POSIX system.
+Each run starts from a fresh workspace and is interrupted up to seven times on its way: in four
+stages drawn at random, in the network's search, after one of its epoch checkpoints, and between
+its record and DVC's taking note of it. The exit status is 1 if a resumed run fails, differs,
+trains a finished fold again, or leaves anything behind. Needs a POSIX system.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
@@ -26,6 +28,8 @@ import psutil
 
 from facefold.evaluation.record import Record, record_folders
 from facefold.files import read_json
+from facefold.settings.editing import editing_params
+from facefold.settings.schema import load_yaml
 from facefold.workflow.init import init_workspace
 
 PARAMS = """\
@@ -35,8 +39,6 @@ features: {hog: {dataset: drawn}, grey: {dataset: drawn}}
 experiments:
   svm: {dataset: drawn, method: hog-svm, features: hog, protocols: [kfold, loso]}
   net: {dataset: drawn, method: slow, features: grey, protocols: [subject-kfold], folds: 3}
-cross: {}
-report: {}
 """
 RECIPE = """\
 input: {size: 32, probes: 8}
@@ -68,14 +70,15 @@ class Repro:
     """One `dvc repro`, in a process group of its own, as a terminal would start it."""
 
     def __init__(self, workspace: Path) -> None:
-        self.workspace = workspace
-        self.log = workspace.with_name(f"{workspace.name}-{time.time_ns()}.log")
+        self.workspace, self.started = workspace, time.time_ns()
+        self.log = workspace.with_name(f"{workspace.name}-{self.started}.log")
         with self.log.open("wb") as log:
             self.process = subprocess.Popen(
                 ["dvc", "repro"], cwd=workspace, stdout=log, stderr=log, start_new_session=True
             )
         self.reached: dict[str, float] = {}  # Stages, each with the time at which DVC came to it.
-        self.resumed: dict[str, int] = {}  # Trainings, each with the epoch that it went on after.
+        self.trained: dict[str, int] = {}  # Folds, each with the epochs that it had at the start.
+        self.finished: set[str] = set()
 
     def wait(self, done: Callable[[], object] = lambda: False, delay: float = 0) -> bool:
         """Until `delay` seconds after `done`. False if the run ends first."""
@@ -85,9 +88,9 @@ class Repro:
                 self.reached.setdefault(stage, time.monotonic())
             for path in self.kept("jobs/*/curve.json"):
                 with suppress(FileNotFoundError):
-                    is_ours = path.stat().st_mtime_ns > int(self.log.stem.rpartition("-")[2])
-                    if is_ours and (first := read_json(path)[0]["epoch"]) > 1:
-                        self.resumed[path.parent.name] = first - 1
+                    if path.stat().st_mtime_ns > self.started:
+                        self.trained[path.parent.name] = read_json(path)[0]["epoch"] - 1
+            self.finished.update(path.parent.name for path in self.kept(KEPT["folds"]))
             due = due or (time.monotonic() + delay if done() else None)
             if due and time.monotonic() >= due:
                 return True
@@ -146,23 +149,23 @@ class Moment:
 
 def draw_moments(seconds: dict[str, float], rng: random.Random) -> list[Moment]:
     """In the order in which a run meets them."""
-    stages = rng.sample(list(seconds), 3)
+    stages = rng.sample(list(seconds), 4)
+    seconds = {**seconds, NET: seconds[NET] / 4}  # Its later parts have moments of their own.
     moments = [
+        *(Moment(stage, rng.uniform(0, 0.9 * seconds[stage])) for stage in stages),
         Moment(NET, rng.uniform(0, 5), KEPT["trials"]),
         Moment(NET, rng.uniform(0, 4), KEPT["epochs"]),
-        *(Moment(stage, rng.uniform(0, 0.9 * seconds[stage])) for stage in stages),
+        Moment(NET, rng.uniform(0, 0.5), "../results/net/*/run.json"),
     ]
     return sorted(moments, key=lambda moment: list(seconds).index(moment.stage))
 
 
 def new_workspace(folder: Path) -> Path:
-    init_workspace(folder)
-    for name, text in (
-        ("params.yaml", PARAMS),
-        ("pipelines/slow.yaml", RECIPE),
-        ("slow.py", NETWORK),
-    ):
-        (folder / name).write_text(text)
+    init_workspace(folder, demo=False)
+    with editing_params(folder) as params:
+        params.update(load_yaml(PARAMS))
+    (folder / "pipelines/slow.yaml").write_text(RECIPE)
+    (folder / "slow.py").write_text(NETWORK)
     return folder
 
 
@@ -203,7 +206,7 @@ def main(kills: int, seed: int, folder: Path) -> bool:
     rng, done, runs, failed = random.Random(seed), 0, 0, False
     while done < kills:
         runs += 1
-        repro, problems, resumed = Repro(new_workspace(folder / f"run-{runs}")), [], []
+        attempts, problems = [repro := Repro(new_workspace(folder / f"run-{runs}"))], []
         for moment in draw_moments(seconds, rng)[: kills - done]:
             if not moment.wait(repro):
                 break
@@ -213,10 +216,11 @@ def main(kills: int, seed: int, folder: Path) -> bool:
                 problems.append(f"{left} processes outlived kill {done}")
             kept = ", ".join(f"{len(repro.kept(files))} {name}" for name, files in KEPT.items())
             print(f"{done:3} {way:14} in {stage:15} kept: {kept}", flush=True)
-            resumed += repro.resumed.values()
-            repro = Repro(repro.workspace)
+            attempts.append(repro := Repro(repro.workspace))
         repro.wait()
-        resumed += repro.resumed.values()
+        resumed = [epochs for attempt in attempts for epochs in attempt.trained.values() if epochs]
+        if any(old.finished & new.trained.keys() for old, new in combinations(attempts, 2)):
+            problems.append("a finished fold was trained again")
         if repro.process.returncode:
             problems.append(f"dvc repro failed; see {repro.log}")
         else:

@@ -14,10 +14,11 @@ from facefold.progress import Progress
 
 
 def import_dataset(dataset: Dataset, target: Path, progress: Progress) -> bool:
-    """Returns whether the set got a new table, as its own pointed outside its folder."""
+    """Returns whether the set got a new table, as its own would not work in the copy."""
     files = [Path(os.path.normpath(path)) for path in dataset.files]
-    scattered = not (dataset.movable and all(path.is_relative_to(dataset.root) for path in files))
-    if dataset.root.is_relative_to(target.absolute()) and not scattered:
+    contained = all(path.is_relative_to(dataset.root) for path in files)
+    scattered = not (contained and dataset.movable)
+    if contained and dataset.root.is_relative_to(target.absolute()):
         _version(target)
         return False
 
