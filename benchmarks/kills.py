@@ -187,7 +187,8 @@ def unversioned(workspace: Path) -> set[str]:
 def faults(workspace: Path, unbroken: Path) -> Iterator[str]:
     ours, theirs = results(workspace), results(unbroken)
     yield from (f"{key} differs" for key in theirs if not theirs[key].equals(ours.get(key)))
-    yield from (f"git would add {name}" for name in unversioned(workspace) - unversioned(unbroken))
+    if stray := unversioned(workspace) - unversioned(unbroken):
+        yield f"git would add {len(stray)} more files, such as {min(stray)}"
     yield from (f"{path} is left" for path in workspace.rglob("*.partial"))
     verified = subprocess.run(["facefold", "verify"], cwd=workspace, capture_output=True, text=True)
     if verified.returncode or "Not checked" in verified.stdout:

@@ -71,6 +71,8 @@ def generate(
         with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows(rows)
         (folder / MARKER).write_bytes(NOTICE.encode())
+        # An interrupted `dvc repro` takes back the entries that it made in any .gitignore.
+        (folder / ".gitignore").write_bytes(b"*\n")
 
 
 def _write_clip(path: Path, clip: list[np.ndarray]) -> None:
