@@ -1,8 +1,9 @@
 """Pictures, as a viewer would show them: upright, opaque, 8 bits a channel."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,12 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "HEIF", "TIFF", "WEBP", "AVIF")
 def read_image(path: Path) -> np.ndarray:
     """The picture in a file: uint8 (H, W, 3) RGB, or (H, W) if it is stored as grey."""
     with open_image(path) as image:
+        return to_pixels(image)
+
+
+def decode_image(content: bytes) -> np.ndarray:
+    """As `read_image`, for a file's content."""
+    with _opened(BytesIO(content), Path("The picture")) as image:
         return to_pixels(image)
 
 
@@ -40,13 +47,17 @@ def to_pixels(image: Image.Image) -> np.ndarray:
     return pixels
 
 
-@contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
+def open_image(path: Path) -> AbstractContextManager[Image.Image]:
     """Open a picture. Whatever goes wrong while decoding it becomes a MediaError."""
     check_file(path)
+    return _opened(path, path)
+
+
+@contextmanager
+def _opened(source: Path | BytesIO, path: Path) -> Iterator[Image.Image]:
     _register_heif()
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        with Image.open(source, formats=_FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise too_many_pixels(path)
             yield image
