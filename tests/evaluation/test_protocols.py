@@ -103,6 +103,20 @@ def test_a_validation_set_that_is_scored_never_also_validates():
     assert not shared(table, "subject", fold.train, fold.validation)
 
 
+@pytest.mark.parametrize(
+    ("split", "tested"),
+    [
+        (None, [0, 1, 2]),
+        (["train", "validation", "test"], [2]),
+        (["train", "validation", "train"], [1]),
+    ],
+)
+def test_a_finished_model_takes_the_official_test_or_else_everything(split, tested):
+    table = toys.manifest(1, 1)
+    (fold,) = make_folds("as-is", table.assign(split=split) if split else table)
+    assert (list(fold.test), list(fold.learned)) == (tested, [])
+
+
 def test_oversampling_first_leaks_and_says_so():
     table = toys.manifest(labels="aaaab")
     folds = make_folds("oversample-first", table)

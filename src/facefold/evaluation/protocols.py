@@ -11,6 +11,7 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold
 from facefold.errors import UserError
 from facefold.models.samples import oversample
 
+AS_IS = "as-is"  # For a finished model, so no recipe can ask for it.
 SPLIT_SEED = 42  # Fixed, so that every method and every seed is tested on the same folds.
 INNER_FOLDS = 3
 VALIDATION_PARTS = 8  # A network validates on one such part of its fold's training data.
@@ -94,6 +95,16 @@ def _holdout(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
         yield Fold("holdout", train, validation, test)
     else:
         yield _fixed_test("holdout", manifest, train, test)
+
+
+def _as_is(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
+    """Nothing trains. The test is that of `holdout` if there is an official one, or else all."""
+    rows = np.arange(len(manifest))
+    split = manifest.reindex(columns=["split"])["split"]
+    validation, test = (rows[split == name] for name in ("validation", "test"))
+    if not len(test):
+        validation, test = test, validation
+    yield Fold(AS_IS, rows[:0], validation, test if len(test) else rows)
 
 
 def _cross_dataset(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
@@ -203,6 +214,7 @@ def _numbered(splits: Iterator[tuple[np.ndarray, np.ndarray]], length: int) -> n
 
 _PROTOCOLS: dict[str, Callable[[pd.DataFrame, int], Iterator[Fold]]] = {
     "holdout": _holdout,
+    AS_IS: _as_is,
     "kfold": _kfold,
     "subject-kfold": _subject_kfold,
     "loso": _loso,
