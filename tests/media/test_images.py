@@ -9,7 +9,15 @@ import pillow_heif
 import pytest
 from PIL import Image
 
-from facefold.media import MediaError, is_clip, is_media, iter_frames, read_frames, read_image
+from facefold.media import (
+    MediaError,
+    decode_image,
+    is_clip,
+    is_media,
+    iter_frames,
+    read_frames,
+    read_image,
+)
 
 # Four coloured quarters, wider than high: any turn, flip or swap of channels shows.
 QUARTERS = np.array([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [220, 220, 40]]], np.uint8)
@@ -165,3 +173,10 @@ def test_reading_a_picture_loads_neither_pyav_nor_pandas(tmp_path):
         "sys.exit('av' in sys.modules or 'pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code, saved(tmp_path / "a.png")]).returncode == 0
+
+
+def test_bytes_decode_as_their_file_does(tmp_path):
+    Image.radial_gradient("L").save(path := tmp_path / "a.png")
+    np.testing.assert_array_equal(decode_image(path.read_bytes()), read_image(path))
+    with pytest.raises(MediaError, match="The picture is truncated"):
+        decode_image(path.read_bytes()[:200])
