@@ -9,8 +9,6 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from filelock import FileLock
-
 _PREFIX, _SUFFIX, _LOCK = ".facefold-", ".partial", ".lock"
 
 
@@ -51,6 +49,8 @@ def atomic(target: Path) -> Iterator[Path]:
 @contextmanager
 def _scratch(folder: Path) -> Iterator[Path]:
     """A folder that git and DVC ignore, locked for as long as this process lives and needs it."""
+    from filelock import FileLock  # It loads asyncio, which a command that only reads can spare.
+
     folder.mkdir(parents=True, exist_ok=True)
     _remove_abandoned(folder)
     scratch = Path(mkdtemp(_SUFFIX, _PREFIX, folder))
@@ -64,6 +64,8 @@ def _scratch(folder: Path) -> Iterator[Path]:
 
 def _remove_abandoned(folder: Path) -> None:
     """What killed writers left. One that holds only its lock may be starting right now."""
+    from filelock import FileLock
+
     for scratch in folder.glob(f"{_PREFIX}*{_SUFFIX}"):
         with suppress(OSError):  # The lock is held, or its writer has just finished.
             if any(path.name != _LOCK for path in scratch.iterdir()):

@@ -10,7 +10,9 @@ def server(tmp_path_factory):
     command = ["facefold", "serve", "--port", "0", "--no-browser", "--detector", "viola-jones"]
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
         try:
-            yield process.stdout.readline().strip()
+            address = process.stdout.readline().strip()
+            assert address.startswith("http://127.0.0.1:")
+            yield address
         finally:
             process.terminate()
     assert not list(folder.iterdir())

@@ -1,8 +1,18 @@
 """The commands that `dvc.yaml` runs."""
 
+import os
+
 from typer import Typer
 
 app = Typer(help="The stages of dvc.yaml.")
+
+
+@app.callback()
+def _end_with_dvc() -> None:
+    from facefold.parallel import end_with_parent
+
+    if "DVC_STAGE" in os.environ:
+        end_with_parent(os.getppid())
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """Running an experiment's folds, and gathering their answers into the tables of a record."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,11 +25,6 @@ class Results:
     fits: list[dict[str, Any]]
     saliency: dict[str, np.ndarray]  # By label, each scaled to a peak of 1.
     jobs: list[Job]
-
-    def discard_work(self) -> None:
-        """Call once the record is written: nothing is left to resume."""
-        for job in self.jobs:
-            shutil.rmtree(job.folder, ignore_errors=True)
 
 
 def run_folds(

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from facefold.evaluation.job import Answers, Job
 from facefold.files import read_json
+from facefold.parallel import end_with_parent
 from facefold.progress import Progress
 
 OnEpoch = Callable[[int, str, dict[str, float]], None]  # Seed, fold, and the epoch's figures.
@@ -64,7 +65,12 @@ def _run_here(jobs: Sequence[Job], workers: int | None) -> list[Answers]:
         if best_device().type != "cpu":
             workers = workers or 1
         cores = max(threads, recipe.training.devices)
-        backend = parallel_config("loky", inner_max_num_threads=threads)
+        backend = parallel_config(
+            "loky",
+            inner_max_num_threads=threads,
+            initializer=end_with_parent,
+            initargs=(os.getpid(),),
+        )
     workers = min(len(jobs), workers or max(1, cpu_count() // cores))
     with backend, threadpool_limits(threads):
         return Parallel(workers, batch_size=1)(delayed(job.run)() for job in jobs)

@@ -11,7 +11,7 @@ from facefold.faces import Detector, Face, crop_face
 from facefold.faces.track import MEMORY
 from facefold.faces.tracking import FaceTracker
 from facefold.inference.bundle import Bundle, Crops
-from facefold.media.reading import _nearest as nearest
+from facefold.media.reading import nearest
 
 
 @dataclass(frozen=True)

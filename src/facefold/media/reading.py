@@ -36,11 +36,15 @@ def read_frames(
     times = clip.times[span.start : span.stop]
     shares = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
     moments = times[0] + shares * (times[-1] - times[0])
-    indices = span.start + np.unique(_nearest(times, moments))
+    indices = span.start + np.unique(nearest(times, moments))
     frames = list(clip.decode(indices.tolist()))
     if not frames:
         raise damaged(path, "no frame can be decoded")
-    return [frames[i] for i in _nearest(np.array([frame.time for frame in frames]), moments)]
+    return [frames[i] for i in nearest(np.array([frame.time for frame in frames]), moments)]
+
+
+def count_frames(path: Path) -> int:
+    return len(_open(path).times)
 
 
 def _open(path: Path) -> Clip:
@@ -63,7 +67,7 @@ def _span(path: Path, times: np.ndarray, start: float | None, end: float | None)
     return range(first, stop)
 
 
-def _nearest(times: np.ndarray, moments: np.ndarray) -> np.ndarray:
+def nearest(times: np.ndarray, moments: np.ndarray) -> np.ndarray:
     """The index of the time nearest to each moment. The slack settles ties alike in all formats."""
     slack = min(_SLACK, np.diff(times).min(initial=1) / 4)
     return np.searchsorted((times[:-1] + times[1:]) / 2, moments + slack)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from facefold.features.hardware import autocast, best_device
@@ -61,13 +61,11 @@ class FittedNetwork:
 
     def save(self, path: Path) -> None:
         state = self.network.state_dict()
-        save_file(
-            {
-                key: value.cpu().clone(memory_format=torch.contiguous_format)
-                for key, value in state.items()
-            },
-            path,
-        )
+        tensors = {
+            key: value.cpu().clone(memory_format=torch.contiguous_format)
+            for key, value in state.items()
+        }
+        path.write_bytes(save(tensors))  # `save_file` reports a full disk as no OSError.
 
     @torch.inference_mode()
     def _map(

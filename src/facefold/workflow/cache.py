@@ -48,7 +48,7 @@ def open_path(path: Path, preparation: Preparation, cropped: bool = False) -> Op
         if not unpacked.exists():
             unpack(path, unpacked)
         path = unpacked
-    dataset = faces.open_dataset(path, preparation)
+    dataset = faces.open_dataset(path, preparation, cache_folder())
     named = "detector" in preparation.model_fields_set
     if cropped or (not named and dataset.cropped):
         preparation = preparation.model_copy(update={"detector": "none", "detector_weights": None})

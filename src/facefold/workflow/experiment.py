@@ -24,6 +24,7 @@ from facefold.progress import Progress
 from facefold.settings.params import Study
 from facefold.settings.recipe import SWIFT_TRAINING_LAYOUTS, Recipe
 from facefold.sources import code_digest
+from facefold.workflow import resuming
 from facefold.workflow.materials import Prepared, load_material
 from facefold.workflow.provenance import environment, recipe_files
 
@@ -45,7 +46,13 @@ class Experiment:
     validation_only: bool = False
 
     def run(
-        self, target: Path, work: Path, workers: int | None, watch: Watch, progress: Progress
+        self,
+        target: Path,
+        work: Path,
+        workers: int | None,
+        watch: Watch,
+        progress: Progress,
+        discard: Callable[[list[Path]], None] = resuming.discard,
     ) -> list[Record]:
         code = self._code()
         material, twins = load_material(
@@ -62,8 +69,7 @@ class Experiment:
                 head["seconds"] = time.perf_counter() - started
                 records.append(self._record(target / protocol, head, material, twins, results))
             finished.append(results)
-        for results in finished:  # Only now: DVC deletes a stage's records when it starts again.
-            results.discard_work()
+        discard([job.folder for results in finished for job in results.jobs])
         return records
 
     def _code(self) -> dict[str, Any]:

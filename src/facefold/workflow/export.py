@@ -1,6 +1,5 @@
 """An experiment's final model as a bundle."""
 
-import shutil
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +27,7 @@ from facefold.report.card import model_card
 from facefold.settings.params import Export, Preparation, load_params
 from facefold.settings.recipe import Recipe
 from facefold.sources import code_digest
-from facefold.workflow import cache
+from facefold.workflow import cache, resuming
 from facefold.workflow.faces import open_dataset
 from facefold.workflow.materials import Prepared, features_folder, in_workspace, load_material
 from facefold.workflow.provenance import recipe_files
@@ -80,7 +79,7 @@ def export(experiment: str, settings: Export, out: Path | None, progress: Progre
     learned = material.manifest["digest"].iloc[fold.learned]
     card = model_card(description, records, audited is not None)
     Bundle(description, model).save(out, card, learned)
-    shutil.rmtree(job.folder, ignore_errors=True)
+    resuming.discard([job.folder])
     return out
 
 

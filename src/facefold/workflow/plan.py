@@ -13,6 +13,7 @@ from facefold.settings.defaults import PACKAGE
 from facefold.settings.params import Experiment, Params, load_params
 from facefold.settings.recipe import Recipe, load_recipe
 from facefold.sources import code_digest, sources_digest
+from facefold.workflow import resuming
 from facefold.workflow.provenance import recipe_files, weights_digest
 from facefold.workflow.workspace import PLAN, RAW, RESULTS
 
@@ -25,6 +26,7 @@ def recipe_of(experiment: Experiment) -> Recipe:
 
 
 def write_plan() -> None:
+    resuming.settle()
     plans = _plans(load_params(Path()))
     with atomic(PLAN) as draft:
         for name, plan in plans.items():

@@ -14,7 +14,7 @@ from facefold.inference.predictor import Moment, Predictor
 from facefold.inference.rows import Row, rows_of, table_format, writing_rows
 from facefold.media import MediaError, is_clip, is_media, read_image
 from facefold.media.kinds import is_junk
-from facefold.media.reading import _open
+from facefold.media.reading import count_frames
 from facefold.parallel import map_spans
 from facefold.progress import Progress
 from facefold.report.timeline import Timeline
@@ -110,7 +110,7 @@ def _video(
         if plot:
             listeners.append(plot.add)
         if source.camera is None:
-            moments, total = predictor.frames(source.path), len(_open(source.path).times)
+            moments, total = predictor.frames(source.path), count_frames(source.path)
             listeners.append(lambda moment: progress.update(name, moment.frame + 1, total))
         else:
             moments = _live(predictor, source.camera, progress)

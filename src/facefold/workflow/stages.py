@@ -1,11 +1,13 @@
 """What each stage of `dvc.yaml` reads and writes. The work itself is shared with the commands."""
 
+from functools import partial
 from pathlib import Path
 
 from facefold.errors import UserError
 from facefold.files import atomic
 from facefold.progress import Progress
 from facefold.settings.params import CrossExperiment, load_params
+from facefold.workflow import resuming
 from facefold.workflow.plan import recipe_of
 from facefold.workflow.stores import FaceStore
 from facefold.workflow.workspace import AUDIT, FACES, FEATURES, RAW, REPORT, RESULTS, workspace_root
@@ -18,10 +20,11 @@ def generate(name: str, progress: Progress) -> None:
 
 
 def faces(name: str, progress: Progress) -> None:
+    from facefold.workflow.cache import cache_folder
     from facefold.workflow.faces import hash_sources, open_dataset, prepare_faces
 
     preparation = load_params(Path()).datasets[name]
-    dataset = open_dataset(RAW / name, preparation)
+    dataset = open_dataset(RAW / name, preparation, cache_folder())
     sources = hash_sources(dataset, RAW / name, progress)
     for file in sources["file"][sources["file"].str.startswith("../")]:
         raise UserError(
@@ -73,7 +76,9 @@ def evaluate(name: str, progress: Progress) -> None:
         test = in_workspace(entry.test, cached_features(other, recipe.extraction, progress, store))
     label = name.removeprefix(f"{entry.dataset}-") if entry.set else entry.method
     experiment = Experiment(name, entry.method, label, recipe, entry, train, test)
-    tracker.sync(experiment.run(RESULTS / name, cache_folder(), None, tracker.watch, progress))
+    later = partial(resuming.discard_later, name)
+    records = experiment.run(RESULTS / name, cache_folder(), None, tracker.watch, progress, later)
+    tracker.sync(records)
 
 
 def export(name: str, progress: Progress) -> None:
@@ -97,6 +102,7 @@ def publish(progress: Progress) -> str:
     from facefold.report.tables import comparison
     from facefold.workflow import reporting
 
+    resuming.settle()
     records = [Record(path) for path in reporting.planned_records(Path())]
     if not records:
         return "There are no experiments yet; add a data set with `facefold add PATH`."

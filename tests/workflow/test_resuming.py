@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from facefold.workflow import resuming
+
+ORPHAN = """
+import sys, time
+from facefold.parallel import end_with_parent
+end_with_parent(int(sys.argv[1]))
+print(flush=True)
+time.sleep(60)
+print("outlived")
+"""
+PARENT = "import os, subprocess, sys; subprocess.run([*sys.argv[1:], str(os.getpid())])"
+
+
+@pytest.mark.parametrize("locked", [True, False])
+def test_finished_folds_stay_until_dvc_has_locked_their_stage(tmp_path, monkeypatch, locked):
+    monkeypatch.chdir(tmp_path)
+    (fold := tmp_path / "fold").mkdir()
+    resuming.discard_later("net", [fold])
+    Path("dvc.lock").touch()
+    if not locked:
+        os.utime("dvc.lock", (0, 0))
+    resuming.settle()
+    Path("dvc.lock").touch()  # By an earlier stage of the next run.
+    resuming.settle()
+    assert fold.exists() != locked
+
+
+@pytest.mark.skipif(os.name != "posix", reason="orphans get a new parent only there")
+def test_a_process_ends_with_its_killed_parent():
+    command = [sys.executable, "-c", PARENT, sys.executable, "-c", ORPHAN]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as parent:
+        parent.stdout.readline()
+        parent.kill()
+        assert parent.stdout.read() == b""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sessions exist only there")
+def test_a_foster_parent_keeps_no_process_alive():
+    command = [sys.executable, "-c", ORPHAN, str(os.getpid())]
+    assert subprocess.run(command, start_new_session=True, capture_output=True).returncode == 1
