@@ -7,14 +7,20 @@ model:
   args:
     widths: [32, 64, 128, 192]
     depths: [1, 1, 1]
+    whiten: true
   dropout: 0.1
 
 training:
   epochs: 20
-  batch: 256
+  batch: 128
   optimiser: muon
-  learning_rate: 0.008
+  learning_rate: 0.007
   weight_decay: 0.1
   label_smoothing: 0.1
-  views: 2
+  views: 4
   augment: {rotation: 12, zoom: 0.12, shift: 0.07, light: 0.2}
+
+clips:
+  training.batch: 32
+  training.frames: 2 # Two random frames a step; all frames when predicting.
+  training.views: 1

@@ -1,4 +1,7 @@
 import io
+import os
+import shutil
+import sys
 
 import av
 import cv2
@@ -55,10 +58,32 @@ def test_an_unreadable_file_is_named_and_is_no_row_without_a_face(photos, tmp_pa
     assert len(pd.read_csv("r.csv")) == 3
 
 
+def test_a_second_run_replaces_its_own_drawings_and_does_not_read_them(photos):
+    assert predict(photos, "--annotate", "=one/out") == predict(photos, "--annotate", "=one/out")
+    for name in ("drawn.png", "drawn.webp") * 2:
+        predict("=one/1.png", "--annotate", name)
+
+
+def test_a_run_that_reads_nothing_keeps_the_earlier_table(photos, tmp_path):
+    predict(photos, "--out", "rows.csv")
+    (tmp_path / "empty.jpg").touch()
+    with pytest.raises(UserError, match="2 of 2 files"):
+        predict("empty.jpg", "empty.jpg", "--out", "rows.csv")
+    assert len(pd.read_csv("rows.csv")) == 3
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_utf8_is_escaped(photos):
+    shutil.copyfile("=one/1.png", name := os.fsdecode(b"caf\xe9.png"))
+    predict(name, "--out", "rows.parquet")
+    assert pd.read_parquet("rows.parquet")["source"][0] == r"caf\xe9.png"
+
+
 def test_an_annotated_video_keeps_its_times_in_a_form_that_browsers_play(scene, film, tmp_path):
     times = [0, 40, 80, 300, 340, 380]
     video = film([scene(ONE)] * 4 + [scene()] * 2, times)
     outputs = ["--annotate", tmp_path / "drawn.mp4", "--timeline", tmp_path / "plot.svg"]
+    predict(video, *outputs, "--seconds", 0.01)
     table = pd.read_csv(io.StringIO(predict(video, *outputs)))
     assert list(table["time"]) == [time / 1000 for time in times]
     assert list(table["label"].notna()[2:]) == [True, True, False, False]
@@ -90,6 +115,8 @@ def test_ctrl_c_ends_a_camera_and_keeps_its_results(scene, tmp_path, monkeypatch
     ("arguments", "message"),
     [
         (["=one/1.png", "--annotate", "=one/1.png"], "would be replaced"),
+        (["=one/1.png", "--annotate", "=one/2.png"], "would be replaced"),
+        (["=one/1.png", "--annotate", "=one/more"], "would be replaced"),
         (["=one", "--annotate", "one.png"], "a folder for them"),
         (["=one/1.png", "--annotate", "one.mp4"], "annotated picture is saved as"),
         (["=one", "--out", "rows.xlsx"], "use .csv"),

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,8 @@ from safetensors.torch import save_file
 
 from facefold import Predictor, UserError, evaluate
 from facefold.datasets.demo import generate
+from facefold.media import read_image
 from facefold.progress import SILENT
-from facefold.settings.params import Export
 from facefold.tracking.registry import register
 from facefold.workflow.export import export
 
@@ -38,7 +39,7 @@ def clips(tmp_path_factory):
 
 
 def exported(record, folder, **settings):
-    return export(str(record.folder.parent), Export(**settings), folder / "bundle", SILENT)
+    return export(str(record.folder.parent), settings, folder / "bundle", SILENT)
 
 
 def recorded(record, data):
@@ -66,7 +67,8 @@ def test_a_bundle_answers_as_training_did_from_the_same_photo(
 ):
     options = {"preparation": {"detector": "viola-jones"}, "set": changes, "threads": 1}
     (record,) = evaluate(portraits, method, "holdout", **options)
-    predictor = Predictor(exported(record, tmp_path), detector="viola-jones")
+    predictor = Predictor(exported(record, tmp_path))
+    assert predictor.detector.name == "viola-jones"
     for path, expected in recorded(record, portraits):
         assert predictor(path)[0].probabilities == pytest.approx(expected, abs=tolerance(record))
 
@@ -111,6 +113,8 @@ def test_a_final_model_learns_from_everyone_and_loads_from_mlflow(drawn, desk, t
     direct = [list(Predictor(bundle, cropped=True)(p)[0].probabilities.values()) for p in photos]
     np.testing.assert_allclose(table.loc[:, "anger":"neutral"], direct, atol=1e-6)
 
+    assert len(model.predict(read_image(Path(photos[0])), params={"cropped": True})) == 1
+
     shutil.copyfile(photos[0], photos[1])
     with pytest.raises(UserError, match="changed after it was evaluated"):
         exported(record, tmp_path)
@@ -119,7 +123,7 @@ def test_a_final_model_learns_from_everyone_and_loads_from_mlflow(drawn, desk, t
 def test_an_export_never_replaces_other_files(drawn, desk, tmp_path):
     (record,) = evaluate(drawn, "lbp-svm", "subject-kfold", cropped=True)
     (tmp_path / "bundle").mkdir()
-    (tmp_path / "bundle" / "thesis.tex").write_text("mine")
+    (tmp_path / "bundle" / "model.onnx").write_text("mine")
     with pytest.raises(UserError, match="holds other files"):
         exported(record, tmp_path)
-    assert (tmp_path / "bundle" / "thesis.tex").read_text() == "mine"
+    assert (tmp_path / "bundle" / "model.onnx").read_text() == "mine"

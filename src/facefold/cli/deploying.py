@@ -6,11 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option, launch
 
+from facefold.cli import options
 from facefold.settings.defaults import SMOOTHING
 
 Model = Annotated[Path | None, Option(help="A bundle; by default, the one that facefold ships.")]
 Detector = Annotated[
-    str | None, Option(help="yunet, viola-jones or dlib; by default YuNet, if it can be had.")
+    str | None, Option(help="yunet, viola-jones or dlib; by default the bundle's, or YuNet.")
 ]
 Weights = Annotated[Path | None, Option(help="The file of YuNet's or dlib's model.")]
 Smoothing = Annotated[float, Option(min=0, help="Seconds to average over in video; 0 for none.")]
@@ -33,17 +34,16 @@ def export(
     out: Annotated[Path | None, Option(help="By default, bundles/EXPERIMENT.")] = None,
     name: Annotated[str | None, Option(help="Its name on its card and in MLflow.")] = None,
     balance: Annotated[
-        float, Option(help="From 0, the training data's class shares, to 1, equal shares.")
-    ] = 0.0,
+        float | None, Option(help="From 0, the training data's class shares, to 1, equal ones.")
+    ] = None,
 ) -> None:
     """Fit an experiment's final model, write its bundle, and register it in MLflow."""
     from facefold.cli.terminal import showing_progress
-    from facefold.settings.params import Export
     from facefold.tracking.registry import register
     from facefold.workflow import export as workflow
     from facefold.workflow.workspace import workspace_root
 
-    settings = Export.parse({"name": name, "balance": balance}, "")
+    settings = options.given(name=name, balance=balance)
     with showing_progress() as progress:
         folder = workflow.export(experiment, settings, out, progress)
         uri = register(folder, workspace_root(), progress)

@@ -26,6 +26,8 @@ class Crops:
 
     size: int
     align: bool = True
+    # What made them: `none` for a data set's own crops, and None for the common crop as such.
+    detector: str | None = None
     frames: int = 1
     seconds: float = 0.0  # How long the frames of one sample last.
 
@@ -144,8 +146,10 @@ def was_trained_on(folder: Path, digests: Iterable[str]) -> np.ndarray | None:
 
 def check_target(folder: Path) -> None:
     """A bundle replaces an older one, and nothing else."""
-    if folder.is_file() or {p.name for p in folder.glob("*")} - {DESCRIPTION, MODEL, CARD, SEEN}:
-        raise UserError(f"{folder} holds other files; name a new folder with --out.")
+    names = {path.name for path in folder.glob("*")}
+    is_bundle = DESCRIPTION in names and names <= {DESCRIPTION, MODEL, CARD, SEEN}
+    if folder.is_file() or (names and not is_bundle) or folder.resolve() == Path.cwd():
+        raise UserError(f"{folder} holds other files or is in use; name a new folder with --out.")
 
 
 def _fingerprints(digests: Iterable[str]) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from facefold.errors import UserError
-from facefold.faces import best_detector, load_detector
-from facefold.inference.bundle import find_bundle, load_bundle
+from facefold.faces import Detector, best_detector, load_detector
+from facefold.inference.bundle import Bundle, find_bundle, load_bundle
 from facefold.inference.stream import Expression, Sighting, Stream, checked, classify, sight
 from facefold.media import Frame, is_clip, iter_frames, read_image, to_pixels
 from facefold.parallel import ahead
@@ -36,9 +36,9 @@ class Moment:
 class Predictor:
     """A bundle behind a face detector. One predictor serves any number of threads.
 
-    `model` is a bundle's folder, by default the shipped one. Without a `detector` it takes YuNet
-    if that can be had, and else Viola-Jones. `smoothing` is the time, in seconds, over which a
-    face's probabilities are averaged in video.
+    `model` is a bundle's folder, by default the shipped one. Without a `detector` it takes the
+    one that the bundle was trained behind, or else YuNet, or where that cannot be had Viola-Jones.
+    `smoothing` is the time, in seconds, over which a face's probabilities are averaged in video.
     """
 
     def __init__(
@@ -57,11 +57,8 @@ class Predictor:
             raise UserError("Face crops need no detector; drop it, or drop --cropped.")
         self.bundle = load_bundle(find_bundle(None if model is None else Path(model)))
         self.labels, self.smoothing = self.bundle.labels, smoothing
-        if cropped or detector or detector_weights:
-            weights = Path(detector_weights) if detector_weights else None
-            self.detector = load_detector("none" if cropped else detector or "yunet", weights)
-        else:
-            self.detector = best_detector(progress)
+        weights = Path(detector_weights) if detector_weights else None
+        self.detector = _detector("none" if cropped else detector, weights, self.bundle, progress)
 
     def __call__(self, picture: Picture) -> list[Expression]:
         """The faces of a file, a PIL image or a uint8 RGB or grey array, the largest first."""
@@ -84,6 +81,21 @@ class Predictor:
     def stream(self) -> Stream:
         """For frames of your own: call its `update(pixels, seconds)` with each, in order."""
         return Stream(self.bundle, self.detector, self.smoothing)
+
+
+def _detector(
+    name: str | None, weights: Path | None, bundle: Bundle, progress: Progress
+) -> Detector:
+    trained = bundle.crops.detector
+    if trained == "none" and name != "none":
+        progress.notice(
+            f"{bundle.description.name} learned from its data set's own crops; its scores hold "
+            "for crops like those, with --cropped, and may not for faces that a detector finds."
+        )
+    # A model may lean on small habits of its detector, so the same one gives the audited accuracy.
+    if trained == "dlib" or (trained == "viola-jones" and not weights):
+        name = name or trained
+    return load_detector(name or "yunet", weights) if name or weights else best_detector(progress)
 
 
 def _pixels(picture: Picture) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from facefold.inference.predictor import Moment, Predictor
 from facefold.inference.rows import columns, rows_of
@@ -25,9 +26,7 @@ class BundleModel:
         if isinstance(model_input, pd.DataFrame):
             model_input = model_input.iloc[:, 0]
         rows = []
-        for place, item in enumerate(
-            [model_input] if isinstance(model_input, str) else model_input
-        ):
+        for place, item in enumerate([model_input] if _is_one(model_input) else model_input):
             named = isinstance(item, str | Path)
             if named and is_clip(Path(item)):
                 moments = predictor.frames(item)
@@ -36,6 +35,12 @@ class BundleModel:
             for moment in moments:
                 rows += rows_of(predictor, str(item if named else place), moment)
         return pd.DataFrame(rows, columns=list(columns(predictor.labels)))
+
+
+def _is_one(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype == np.uint8 and value.shape[2:] in ((), (1,), (3,))
+    return isinstance(value, str | Path | Image.Image)
 
 
 def _load_pyfunc(path: str) -> BundleModel:

@@ -98,7 +98,14 @@ def _opening(description: Description) -> list[str]:
         count = description.preprocessing.frames
         sees = f"{count} {picture} frames of a face, over {crops.seconds:.1f} s,"
     labels = ", ".join(map(markdown, description.labels))
-    return [f"# {markdown(description.name)}", "", f"Classifies {sees} as one of: {labels}.", ""]
+    lines = [f"Classifies {sees} as one of: {labels}."]
+    if crops.detector == "none":
+        lines.append(
+            "It learned from its data set's own crops, and its scores hold for those only."
+        )
+    elif crops.detector:
+        lines.append(f"It was trained and scored behind the detector `{crops.detector}`.")
+    return [f"# {markdown(description.name)}", "", *lines, ""]
 
 
 def _scores(record: Record, description: Description) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from facefold.errors import UserError
 from facefold.files import atomic
-from facefold.inference.annotation import colour
+from facefold.inference.annotation import SIGNATURE, colour
 from facefold.inference.predictor import Moment
 
 _MOST_FACES, _MOST_STEPS = 8, 1024
@@ -57,7 +57,7 @@ class Timeline:
             extent = f"{len(tracks)} of {len(lengths)} faces" if len(lengths) > len(tracks) else ""
             figure.suptitle(": ".join(filter(None, [title, extent if tracks else "no face"])))
             with atomic(self.path) as draft:
-                figure.savefig(draft, dpi=130)
+                figure.savefig(draft, dpi=130, metadata={"Creator": SIGNATURE})
 
     def _count(self, track: int, step: int, values: np.ndarray) -> None:
         self._sums[track, step] = self._sums.get((track, step), 0) + values

@@ -22,7 +22,10 @@ from facefold.labels import canonical_label
 from facefold.settings.defaults import DEFAULTS
 from facefold.settings.schema import Settings, dotted_keys, load_yaml, override
 
-SWIFT_TRAINING_LAYOUTS = ("fer2013", "ferplus")  # The swift descriptor has seen their pictures.
+FER_LAYOUTS = (
+    "fer2013",
+    "ferplus",
+)  # Their pictures taught the swift descriptor, and set our crop.
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 

@@ -17,16 +17,16 @@ from facefold.labels import ordered
 from facefold.progress import Progress
 from facefold.settings.editing import editing_params, put
 from facefold.settings.params import NAME, Experiment, Params, Preparation, Study, load_params
-from facefold.settings.recipe import SWIFT_TRAINING_LAYOUTS, Recipe
+from facefold.settings.recipe import FER_LAYOUTS, Recipe
 from facefold.workflow.cache import open_path
 from facefold.workflow.faces import natural_size
 from facefold.workflow.importing import import_dataset
 from facefold.workflow.plan import recipe_of
 from facefold.workflow.workspace import RAW
 
-_LARGE = 5000  # Samples, beyond which the default methods work at `_SMALL_SIDE`.
+_LARGE = 5000  # Samples, beyond which the default SVMs work at `_SMALL_SIDE`.
 _SMALL_SIDE = 48
-_PICTURE_BUDGET = 200_000  # What the default network sees over all folds: a few minutes on a CPU.
+_PICTURE_BUDGET = 120_000  # What the default network sees over all folds: a few minutes on a CPU.
 
 
 @dataclass(frozen=True)
@@ -132,8 +132,8 @@ def _experiments(
 
 
 def _default_methods(dataset: Dataset) -> list[str]:
-    suits_swift = len(dataset.manifest) <= _LARGE and dataset.layout not in SWIFT_TRAINING_LAYOUTS
-    return ["hog-svm", "lbp-svm", *(["swift-svm"] if suits_swift else []), "convnet"]
+    suits_swift = len(dataset.manifest) <= _LARGE and dataset.layout not in FER_LAYOUTS
+    return ["hog-svm", "lbp-svm", *(["swift-svm"] if suits_swift else []), "swift"]
 
 
 def _plain(name: str) -> str:
@@ -157,10 +157,7 @@ def _within_minutes(recipe: Recipe, dataset: Dataset, fits: int) -> dict[str, An
         return {"input.size": _SMALL_SIDE} if large else {}
     trained = 0.7 * count
     pictures = trained * ((training.frames or recipe.input.frames) if dataset.clips else 1)
-    changes = {
-        "input.size": _SMALL_SIDE,
-        "training.epochs": int(np.clip(_PICTURE_BUDGET / (fits * pictures), 1, 40)),
-    }
+    changes = {"training.epochs": int(np.clip(_PICTURE_BUDGET / (fits * pictures), 1, 40))}
     if trained < 10 * training.batch:  # A small set needs more steps, not larger ones.
         changes["training.batch"] = 16
     return changes

@@ -22,7 +22,7 @@ from facefold.evaluation.summary import summarise
 from facefold.files import value_digest
 from facefold.progress import Progress
 from facefold.settings.params import Study
-from facefold.settings.recipe import SWIFT_TRAINING_LAYOUTS, Recipe
+from facefold.settings.recipe import FER_LAYOUTS, Recipe
 from facefold.sources import code_digest
 from facefold.workflow import resuming
 from facefold.workflow.materials import Prepared, load_material
@@ -112,7 +112,7 @@ class Experiment:
         official = protocol == "holdout" and "split" in tested.manifest
         if (
             self.recipe.input.descriptor == "swift"
-            and tested.info["layout"] in SWIFT_TRAINING_LAYOUTS
+            and tested.info["layout"] in FER_LAYOUTS
             and not official
         ):
             raise UserError(

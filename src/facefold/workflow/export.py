@@ -1,5 +1,6 @@
 """An experiment's final model as a bundle."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,7 +26,7 @@ from facefold.models.onnx_export import to_onnx
 from facefold.progress import Progress
 from facefold.report.card import model_card
 from facefold.settings.params import Export, Preparation, load_params
-from facefold.settings.recipe import Recipe
+from facefold.settings.recipe import FER_LAYOUTS, Recipe
 from facefold.sources import code_digest
 from facefold.workflow import cache, resuming
 from facefold.workflow.faces import open_dataset
@@ -37,10 +38,21 @@ _CHECKED = 16  # Samples on which bundle and model must agree,
 _TOLERANCE = 0.05  # in probability. The model may have run in bfloat16.
 
 
-def export(experiment: str, settings: Export, out: Path | None, progress: Progress) -> Path:
-    """`experiment` is a name in `params.yaml`, or a folder of records from `evaluate`."""
+def export(
+    experiment: str, choices: Mapping[str, Any], out: Path | None, progress: Progress
+) -> Path:
+    """`experiment` is a name in `params.yaml`, or a folder of records from `evaluate`.
+
+    `choices` takes the keys of an entry of `exports`.
+    """
     records, in_pipeline = _records(experiment)
     run = records[0].run
+    scheduled = load_params(Path()).exports.get(experiment) if in_pipeline else None
+    settings = Export.parse({**(scheduled or Export()).model_dump(), **choices}, "")
+    if scheduled and scheduled != settings and not out:
+        raise UserError(
+            f"DVC keeps {BUNDLES / experiment}; edit exports in params.yaml, or give --out."
+        )
     out = out or BUNDLES / run["experiment"]
     check_target(out)
     recipe = Recipe.parse(run["recipe"], records[0].folder)
@@ -74,8 +86,8 @@ def export(experiment: str, settings: Export, out: Path | None, progress: Progre
     if (gap := abs(Bundle(description, model).probabilities(faces) - expected).max()) > _TOLERANCE:
         raise UserError(f"The network's probabilities differ by {gap:.2f} once it is in ONNX.")
 
-    offsets = settings.balance * np.log(job.development.class_weights())
-    description = replace(description, offsets=offsets.tolist() if settings.balance else None)
+    if settings.balance:
+        description = replace(description, offsets=_offsets(job, settings.balance))
     learned = material.manifest["digest"].iloc[fold.learned]
     card = model_card(description, records, audited is not None)
     Bundle(description, model).save(out, card, learned)
@@ -144,23 +156,36 @@ def _fit(job: Job, audited: Record | None, progress: Progress) -> Fit:
         return job.fit()
 
 
+def _offsets(job: Job, balance: float) -> list[float]:
+    """A class that training lacked is not rare but unknown, and gains nothing."""
+    train = job.development.take(np.arange(job.training_count))
+    learned = np.isin(np.arange(train.classes), train.targets)
+    return (balance * np.log(train.class_weights()) * learned).tolist()
+
+
 def _crops(data: Prepared) -> Crops:
     info, (_, frames, size, *_) = data.faces.info, data.faces.faces.shape
     preparation = Preparation.parse(info["preparation"], data.name)
+    defines_the_crop = info["layout"] in FER_LAYOUTS and preparation.detector == "none"
+    crops = Crops(size, preparation.align, None if defines_the_crop else preparation.detector)
     if frames == 1:
-        return Crops(size, preparation.align)
+        return crops
     dataset = open_dataset(Path(data.path), preparation)
     lengths = []
     for row in range(0, len(dataset.manifest), max(1, len(dataset.manifest) // 16)):
         with suppress(MediaError):
             first, last = dataset.frames(row, 2)
             lengths.append(last.time - first.time)
-    return Crops(size, preparation.align, frames, float(np.median(lengths or [0])))
+    return replace(crops, frames=frames, seconds=float(np.median(lengths or [0])))
 
 
 def _origin(run: dict[str, Any], records: list[Record], job: Job, fit: Fit) -> dict[str, Any]:
+    weights = job.recipe.model.weights  # Where it lay is the exporter's own business.
     return {
-        **{key: run[key] for key in ("experiment", "method", "recipe", "versions")},
+        **{key: run[key] for key in ("experiment", "method", "versions")},
+        "recipe": job.recipe.changed(
+            {"model.weights": weights and Path(weights).name}
+        ).model_dump(),
         "dataset": {key: run["dataset"][key] for key in ("name", "layout", "raw_digest")},
         "records": {record.run["protocol"]: record.run["key"] for record in records},
         "samples": len(job.development),

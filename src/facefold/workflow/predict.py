@@ -1,5 +1,6 @@
 """Predicting on files, folders and cameras, with a table and annotated copies as the result."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
@@ -29,6 +30,11 @@ class Source:
     camera: int | None = None
     annotated: Path | None = None
 
+    @property
+    def name(self) -> str:
+        """As text, though a file's name may be any bytes."""
+        return os.fsencode(self.path.as_posix()).decode(errors="backslashreplace")
+
 
 def predict(
     predictor: Predictor,
@@ -44,14 +50,21 @@ def predict(
 ) -> None:
     """A file that cannot be read stops nothing: it is named, and the error comes at the end."""
     kind = table_format(out, kind)
-    sources = _with_annotations(list(_sources(inputs, frame_folders)), annotate)
+    sources = _with_annotations(list(_sources(inputs, frame_folders, annotate)), annotate)
     if timeline and not (len(sources) == 1 and sources[0].moving):
         raise UserError("A timeline shows one video or camera; give just one, or drop --timeline.")
     plot = Timeline(timeline, predictor.labels) if timeline else None
-    _refuse_overwriting(sources, [out, timeline, *(source.annotated for source in sources)])
+    _refuse_overwriting(sources, timeline)
 
     faults: list[MediaError] = []
-    with writing_rows(out, kind, predictor.labels) as write:
+    written = 0
+    with writing_rows(out, kind, predictor.labels) as add:
+
+        def write(rows: list[Row]) -> None:
+            nonlocal written
+            add(rows)
+            written += len(rows)
+
         for moving, alike in groupby(sources, lambda source: source.moving):
             if not moving:
                 for rows in _pictures(predictor, list(alike), faults, progress):
@@ -62,14 +75,20 @@ def predict(
                     _video(predictor, source, write, plot, seconds, progress)
                 except MediaError as error:
                     faults.append(error)
-        if len(faults) == len(sources) == 1:
-            raise faults[0]
+        if faults and not written:  # An earlier table stays as it is.
+            raise _summary(faults, len(sources), progress)
     if plot:
-        plot.save(sources[0].path.name)
+        plot.save(Path(sources[0].name).name)
+    if faults:
+        raise _summary(faults, len(sources), progress)
+
+
+def _summary(faults: list[MediaError], count: int, progress: Progress) -> UserError:
+    if count == 1:
+        return faults[0]
     for fault in faults:
         progress.notice(str(fault))
-    if faults:
-        raise UserError(f"{len(faults)} of {len(sources)} files could not be read to their end.")
+    return UserError(f"{len(faults)} of {count} files could not be read to their end.")
 
 
 def _pictures(
@@ -86,7 +105,7 @@ def _pictures(
             moment = Moment(0, 0.0, predictor(pixels), pixels)
             if source.annotated:
                 annotation.save_picture(moment, source.annotated)
-            rows += rows_of(predictor, source.path.as_posix(), moment)
+            rows += rows_of(predictor, source.name, moment)
         return rows
 
     if len(sources) == 1:
@@ -102,7 +121,7 @@ def _video(
     seconds: float | None,
     progress: Progress,
 ) -> None:
-    name = source.path.as_posix()
+    name = source.name
     with ExitStack() as stack:
         listeners: list[Listener] = [lambda moment: write(rows_of(predictor, name, moment))]
         if source.annotated:
@@ -128,7 +147,7 @@ def _live(predictor: Predictor, camera: int, progress: Progress) -> Iterator[Mom
         yield Moment(index, time, stream.update(pixels, time), pixels)
 
 
-def _sources(inputs: Sequence[str], frame_folders: bool) -> Iterator[Source]:
+def _sources(inputs: Sequence[str], frame_folders: bool, annotate: Path | None) -> Iterator[Source]:
     for name in inputs:
         path = Path(name)
         if (number := camera_number(name)) is not None:
@@ -143,6 +162,8 @@ def _sources(inputs: Sequence[str], frame_folders: bool) -> Iterator[Source]:
                 for file in sorted(path.rglob("*"))
                 if is_media(file) and not any(map(is_junk, file.relative_to(path).parts))
             ]
+            if annotate and not path.resolve().is_relative_to(drawn := annotate.resolve()):
+                files = [file for file in files if not file.resolve().is_relative_to(drawn)]
             if not files:
                 raise UserError(f"{path} holds no pictures or videos.")
             yield from (Source(file, is_clip(file)) for file in files if not file.is_dir())
@@ -172,9 +193,10 @@ def _with_annotations(sources: list[Source], target: Path | None) -> list[Source
     return named
 
 
-def _refuse_overwriting(sources: list[Source], outputs: list[Path | None]) -> None:
-    existing = [path for path in outputs if path and path.exists()]
-    originals = {source.path.resolve() for source in sources} if existing else set()
+def _refuse_overwriting(sources: list[Source], timeline: Path | None) -> None:
+    drawings = [path for path in (timeline, *(source.annotated for source in sources)) if path]
+    existing = [path for path in drawings if path.exists()]
+    inputs = {source.path.resolve() for source in sources} if existing else set()
     for path in existing:
-        if path.resolve() in originals or path.is_dir():
-            raise UserError(f"{path} is an input or a folder, and would be replaced; rename it.")
+        if path.resolve() in inputs or path.is_dir() or not annotation.may_replace(path):
+            raise UserError(f"{path} would be replaced; move it, or give the output another name.")

@@ -48,6 +48,10 @@ def score_bundle(
     framing = {"size": crops.size, "align": crops.align}
     framing |= {"frames": crops.frames} if crops.frames > 1 else {}
     opened = open_path(path, Preparation.parse({**preparation, **framing}, ""), cropped)
+    unstated = "detector" not in preparation and opened.preparation.detector != "none"
+    if unstated and crops.detector not in (None, "none"):
+        own = opened.preparation.model_copy(update={"detector": crops.detector})
+        opened = replace(opened, preparation=own)
     labels = set(opened.dataset.manifest["label"])
     if len(shared := ordered(labels.intersection(bundle.labels))) < 2:
         raise UserError(

@@ -85,7 +85,7 @@ def export(name: str, progress: Progress) -> None:
     from facefold.tracking.registry import register
     from facefold.workflow import export
 
-    folder = export.export(name, load_params(Path()).exports[name], None, progress)
+    folder = export.export(name, {}, None, progress)
     register(folder, workspace_root(), progress)
 
 
