@@ -8,15 +8,13 @@ import pytest
 from facefold.datasets.demo.people import invent_person
 from facefold.datasets.demo.portrait import Shot, draw
 
-REAL_DATA = Path(os.environ.get("FACEFOLD_DATA", Path(__file__).parents[2] / "shared" / "data"))
-
 
 @pytest.fixture(scope="session")
 def real_data():
     """A folder of real data sets, whose terms keep them out of the repository."""
-    if not REAL_DATA.is_dir():
+    if "FACEFOLD_DATA" not in os.environ:
         pytest.skip("set FACEFOLD_DATA to a folder of real data sets")
-    return REAL_DATA
+    return Path(os.environ["FACEFOLD_DATA"]).absolute()
 
 
 @pytest.fixture(scope="session", autouse=True)

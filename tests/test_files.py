@@ -41,5 +41,5 @@ def test_a_draft_is_hidden_from_git_and_removed_once_its_writer_is_killed(tmp_pa
         assert list(tmp_path.rglob("half"))
         writer.kill()
     (tmp_path / ".mine.partial/kept").mkdir(parents=True)
-    write_text(tmp_path / "other", "")
-    assert {path.name for path in tmp_path.iterdir()} == {".git", ".mine.partial", "other"}
+    subprocess.run([sys.executable, "-c", WRITER], cwd=tmp_path, input=b"", check=True)
+    assert {path.name for path in tmp_path.iterdir()} == {".git", ".mine.partial", "other", "faces"}

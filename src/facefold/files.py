@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -52,7 +53,7 @@ def _scratch(folder: Path) -> Iterator[Path]:
     from filelock import FileLock  # It loads asyncio, which a command that only reads can spare.
 
     folder.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned(folder)
+    _remove_abandoned(folder.absolute())
     scratch = Path(mkdtemp(_SUFFIX, _PREFIX, folder))
     try:
         with FileLock(scratch / _LOCK):
@@ -62,6 +63,7 @@ def _scratch(folder: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+@cache  # Once a process, or filling a folder would list it again for each file.
 def _remove_abandoned(folder: Path) -> None:
     """What killed writers left. One that holds only its lock may be starting right now."""
     from filelock import FileLock

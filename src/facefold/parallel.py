@@ -1,12 +1,8 @@
 """Work on many small items with several cores, in order and in bounded memory."""
 
-import os
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from typing import TypeVar
 
 from facefold.progress import Progress
@@ -35,20 +31,6 @@ def map_spans(
                 done, future = pending.popleft()
                 yield future.result()
                 progress.update(task, done, count)
-
-
-def end_with_parent(parent: int) -> None:
-    """An orphan of `kill -9` would train on beside the next run, and write into its folders."""
-
-    def watch() -> None:
-        # A process that was orphaned as it started has a foster parent from another session.
-        with suppress(ProcessLookupError):
-            while os.getppid() == parent and os.getsid(parent) == os.getsid(0):
-                time.sleep(0.2)
-        os._exit(1)
-
-    if os.name == "posix":  # Elsewhere a process keeps the number of its dead parent.
-        threading.Thread(target=watch, daemon=True).start()
 
 
 def ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:

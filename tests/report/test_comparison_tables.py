@@ -18,7 +18,7 @@ def test_the_terminal_table_marks_everything_that_qualifies_a_score(demo, studio
     assert "validation: scored on validation samples" in text
     assert "known faces (kfold) minus new faces (loso)" in text
     prose = " ".join(text.split())
-    assert "1 sample without a face, counted as wrong" in prose
+    assert "1 sample that cannot be read, counted as wrong" in prose
     assert f"{wild[0].metrics['leak_free']['accuracy']:.1%} (" in prose
     assert "without 2 leaked samples" in prose
 

@@ -103,7 +103,7 @@ def test_the_audit_names_what_is_wrong_and_shows_the_pairs(wild, parse):
         assert "2 of 14 test samples have a twin in training (2 exact)" in text
         assert "1 photo has conflicting labels" in text
         assert "1 picture is blank" in text
-        assert "1 sample has no face" in text
+        assert "1 sample cannot be read" in text
         assert "People are unknown" in text
     assert "P04/fear-1.png" in page.text
     names = [image["alt"] for image in page.images]

@@ -72,7 +72,7 @@ def test_training_curves_survive_an_infinite_loss(studio, variant, parse):
 def test_the_confusion_matrix_accounts_for_every_sample(wild):
     counts = plots.confusion(wild[0])
     assert counts.to_numpy().sum() == 14
-    assert counts["no face"].sum() == 1
+    assert counts["no answer"].sum() == 1
     assert np.trace(counts) / 14 == pytest.approx(wild[0].metrics["accuracy"])
 
 

@@ -110,8 +110,8 @@ def test_files_follow_a_move_come_back_when_deleted_and_hold_no_face(workspace):
     folder = folder_of(run)
     assert folder.is_relative_to(workspace.root)
     assert (folder / "confusion.svg").exists()
-    assert run.data.metrics["samples_without_face"] == 1
-    assert read_json(folder / "samples_without_face.json")["data"][0][0] == "P02/neutral-1.png"
+    assert run.data.metrics["unanswered_samples"] == 1
+    assert read_json(folder / "unanswered_samples.json")["data"][0][0] == "P02/neutral-1.png"
     assert len(read_json(folder / "trials.json")["data"]) == 16
     for path, content in snapshot(workspace.root / "mlartifacts").items():
         assert path.suffix in (".svg", ".json")

@@ -9,7 +9,7 @@ from facefold.workflow import resuming
 
 ORPHAN = """
 import sys, time
-from facefold.parallel import end_with_parent
+from facefold.orphans import end_with_parent
 end_with_parent(int(sys.argv[1]))
 print(flush=True)
 time.sleep(60)
@@ -39,6 +39,16 @@ def test_a_process_ends_with_its_killed_parent():
         parent.stdout.readline()
         parent.kill()
         assert parent.stdout.read() == b""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="orphans get a new parent only there")
+def test_a_stage_ends_with_dvc_though_a_shell_stays_between_them():
+    stage = ORPHAN.replace("end_with_parent", "end_with_dvc").replace("int(sys.argv[1])", "")
+    shell = ["sh", "-c", '"$0" -c "$1"; : facefold stage', sys.executable, stage]
+    with subprocess.Popen([sys.executable, "-c", PARENT, *shell], stdout=subprocess.PIPE) as dvc:
+        assert dvc.stdout.readline() == b"\n"
+        dvc.kill()
+        assert dvc.stdout.read() == b""
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sessions exist only there")

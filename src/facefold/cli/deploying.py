@@ -1,10 +1,11 @@
 """Commands that make a bundle and use one."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, launch
+from typer import Argument, Option
 
 from facefold.cli import options
 from facefold.settings.defaults import SMOOTHING
@@ -138,15 +139,11 @@ def serve(
     smoothing: Smoothing = SMOOTHING,
 ) -> None:
     """Serve the live page and its HTTP API, to this machine only."""
+    from facefold.cli.terminal import announce
     from facefold.inference.predictor import Predictor
     from facefold.serving.server import run
-
-    def on_ready(url: str) -> None:
-        print(url, flush=True)
-        if browser:
-            launch(url)
 
     predictor = Predictor(
         model, detector=detector, detector_weights=detector_weights, smoothing=smoothing
     )
-    run(predictor, port, on_ready)
+    run(predictor, port, partial(announce, browser=browser))

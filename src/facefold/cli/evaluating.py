@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from facefold.cli import options
+from facefold.workflow.workspace import EVALUATIONS
 
 
 class Format(StrEnum):
@@ -40,7 +41,7 @@ def evaluate(
     validation_only: Annotated[
         bool, Option("--validation-only", help="Score validation samples, and no test sample.")
     ] = False,
-    out: Annotated[Path, Option(help="The folder for records.")] = Path("evaluations"),
+    out: Annotated[Path, Option(help="The folder for records.")] = EVALUATIONS,
     threads: Annotated[int | None, Option(help="Threads a fit; results depend on it.")] = None,
     workers: Annotated[int | None, Option(min=1, help="Fits at a time; they do not.")] = None,
     as_json: options.Json = False,

@@ -9,10 +9,10 @@ app = Typer(help="The stages of dvc.yaml.")
 
 @app.callback()
 def _end_with_dvc() -> None:
-    from facefold.parallel import end_with_parent
+    from facefold.orphans import end_with_dvc
 
     if "DVC_STAGE" in os.environ:
-        end_with_parent(os.getppid())
+        end_with_dvc()
 
 
 @app.command()

@@ -1,10 +1,12 @@
-"""Progress bars and notices, on standard error."""
+"""What a command shows as it runs: progress bars, notices and a server's address."""
 
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+
+from typer import launch
 
 from facefold.progress import Progress
 
@@ -66,3 +68,9 @@ def showing_progress(printing: bool = False) -> Iterator[Progress]:
     with ExitStack() as stack:
         has_room = sys.stderr.isatty() and not (printing and sys.stdout.isatty())
         yield _Bars(stack) if has_room else _Lines()
+
+
+def announce(url: str, browser: bool) -> None:
+    print(url, flush=True)
+    if browser:
+        launch(url)

@@ -1,10 +1,11 @@
 """Commands that make, fill and show a workspace."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, launch
+from typer import Argument, Option
 
 from facefold.cli import options
 
@@ -58,16 +59,11 @@ def ui(
     browser: Annotated[bool, Option(help="Open the comparison in a browser.")] = True,
 ) -> None:
     """Open the MLflow UI on this workspace, after logging any records that it lacks."""
-    from facefold.cli.terminal import showing_progress
+    from facefold.cli.terminal import announce, showing_progress
     from facefold.tracking import Tracker
     from facefold.workflow.reporting import current_records, face_policy, publish
     from facefold.workflow.workspace import workspace_root
 
-    def on_ready(url: str) -> None:
-        print(url, flush=True)
-        if browser:
-            launch(url)
-
     with showing_progress() as progress:
         publish(current_records(required=False), face_policy(), progress)
-    Tracker(workspace_root()).serve(port, on_ready)
+    Tracker(workspace_root()).serve(port, partial(announce, browser=browser))

@@ -10,6 +10,8 @@ import pandas as pd
 
 from facefold.media import Frame, read_frames
 
+MARKER = "SYNTHETIC.txt"  # Beside a set whose faces are drawn.
+
 
 @dataclass
 class Samples:

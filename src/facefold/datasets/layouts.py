@@ -25,7 +25,7 @@ from facefold.datasets import (
     table,
 )
 from facefold.datasets.archives import is_archive
-from facefold.datasets.dataset import Dataset, Samples, listed
+from facefold.datasets.dataset import MARKER, Dataset, Samples, listed
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError, suggest
 from facefold.media import is_clip, is_media
@@ -134,7 +134,7 @@ def _dataset(layout: str, tree: Tree, samples: Samples) -> Dataset:
     notes = samples.notes + listed("Listed but missing", missing)
     if not tree.chosen and samples.pixels is None:
         notes += _unread(tree, used)
-    marker = tree.root / "SYNTHETIC.txt"
+    marker = tree.root / MARKER
     if marker.is_file():
         used.add(marker.name)
     # A restricted set stays restricted when it is read by a table or a pattern.

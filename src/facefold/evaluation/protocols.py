@@ -58,6 +58,14 @@ def make_folds(protocol: str, manifest: pd.DataFrame, count: int = 5) -> list[Fo
         ) from None
 
 
+def official_split(manifest: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows to train, validate and test on. Each may be empty."""
+    split = manifest.reindex(columns=["split"])["split"]
+    train, validation, test = (np.flatnonzero(split == s) for s in ("train", "validation", "test"))
+    # AffectNet and AFEW have no test set, and their results are quoted on validation.
+    return (train, validation, test) if len(test) else (train, test, validation)
+
+
 def without_test(fold: Fold) -> Fold:
     """The fold with its validation rows in the test's place, for developing a recipe."""
     return replace(fold, test=fold.validation, inner=None)
@@ -84,11 +92,7 @@ def _holdout(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
         tested = _stratified(manifest, rows, 5) == 0
         yield _nest("holdout", manifest, rows[~tested], rows[tested], by_person=False)
         return
-    train, validation, test = (
-        np.flatnonzero(manifest["split"] == name) for name in ("train", "validation", "test")
-    )
-    if not len(test):  # As in AffectNet and AFEW, whose results are quoted on validation.
-        validation, test = test, validation
+    train, validation, test = official_split(manifest)
     if not len(train) or not len(test):
         raise UserError("The `split` column needs rows marked train, and rows marked test.")
     if len(validation):
@@ -99,12 +103,8 @@ def _holdout(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
 
 def _as_is(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
     """Nothing trains. The test is that of `holdout` if there is an official one, or else all."""
-    rows = np.arange(len(manifest))
-    split = manifest.reindex(columns=["split"])["split"]
-    validation, test = (rows[split == name] for name in ("validation", "test"))
-    if not len(test):
-        validation, test = test, validation
-    yield Fold(AS_IS, rows[:0], validation, test if len(test) else rows)
+    train, validation, test = official_split(manifest)
+    yield Fold(AS_IS, train[:0], validation, test if len(test) else np.arange(len(manifest)))
 
 
 def _cross_dataset(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from facefold.evaluation.job import Answers, Job
 from facefold.files import read_json
-from facefold.parallel import end_with_parent
+from facefold.orphans import end_with_parent
 from facefold.progress import Progress
 
 OnEpoch = Callable[[int, str, dict[str, float]], None]  # Seed, fold, and the epoch's figures.

@@ -3,12 +3,11 @@
 from facefold.faces.crop import Face, crop_face
 from facefold.faces.detector import Detector
 from facefold.faces.following import follow_largest
-from facefold.faces.loading import DETECTORS, DetectorName, best_detector, load_detector
+from facefold.faces.loading import DETECTORS, best_detector, load_detector
 
 __all__ = [
     "DETECTORS",
     "Detector",
-    "DetectorName",
     "Face",
     "best_detector",
     "crop_face",

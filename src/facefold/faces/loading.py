@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, get_args
 
 from facefold.errors import UserError, suggest
 from facefold.faces import dlib_landmarks, yunet
@@ -12,8 +11,7 @@ from facefold.faces.viola_jones import ViolaJones
 from facefold.files import write_text
 from facefold.progress import Progress
 
-DetectorName = Literal["viola-jones", "yunet", "dlib", "none"]
-DETECTORS: tuple[str, ...] = get_args(DetectorName)
+DETECTORS = ("viola-jones", "yunet", "dlib", "none")
 
 _RETRY_SECONDS = 24 * 3600  # Asking a hub that is out of reach would slow every start.
 

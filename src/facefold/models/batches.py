@@ -2,7 +2,6 @@
 
 import mmap
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor
 from facefold.errors import UserError
 from facefold.features.tensors import to_pictures
 from facefold.models.samples import Features, Samples, oversample
+from facefold.parallel import ahead
 from facefold.settings.recipe import Recipe
 
 _HOST_BYTES = 2**30
@@ -29,13 +29,8 @@ class Feed:
         """The values for each batch of places in `rows`."""
         if self.resident is not None:
             yield from (self.resident[places] for places in _on(self.device, batches))
-            return
-        with ThreadPoolExecutor(1) as reader:
-            ahead = reader.submit(self._read, batches[0])
-            for places in batches[1:]:
-                ready, ahead = ahead, reader.submit(self._read, places)
-                yield ready.result()
-            yield ahead.result()
+        else:
+            yield from ahead(map(self._read, batches), 1)
 
     def _read(self, places: np.ndarray) -> Tensor:
         values = self.features.values

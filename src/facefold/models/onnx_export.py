@@ -33,7 +33,7 @@ class _Duels(nn.Module):
         duels = np.arange(len(svm.pairs))
         sides = np.zeros((len(duels), svm.classes, svm.classes))
         sides[duels, first, second], sides[duels, second, first] = 1, -1
-        fought = sides.any(0)
+        fought = np.abs(sides).sum(0) > 0
         self.margins = _linear(svm.weights, svm.bias)
         # A duel that never took place is never a class's hardest, unless it has no other.
         unfought = np.where(fought.any(1, keepdims=True), -ABSENT, ABSENT) * ~fought

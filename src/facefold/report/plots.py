@@ -52,7 +52,7 @@ def confusion(record: Record) -> pd.DataFrame:
     counts = record.metrics["confusion"]
     unanswered = [NO_ANSWER] if record.metrics["missing"] else []
     cells = [[row.get(name, 0) for name in [*counts, *unanswered]] for row in counts.values()]
-    return pd.DataFrame(cells, list(counts), [*counts, *("no face" for _ in unanswered)])
+    return pd.DataFrame(cells, list(counts), [*counts, *("no answer" for _ in unanswered)])
 
 
 def searches(board: Board) -> list[Search]:

@@ -27,6 +27,7 @@ def _environment() -> Environment:
     environment.filters |= {name: getattr(wording, name) for name in (*spellings, "printable")}
     environment.filters |= {
         "counted": wording.count,
+        "unanswered": wording.unanswered,
         "number": "{:,}".format,
         "data_uri": pictures.data_uri,
         "overlay": pictures.overlay,

@@ -12,7 +12,14 @@ from facefold.evaluation.record import Record
 from facefold.report.boards import Board, boards, caveat
 from facefold.report.text import extent
 from facefold.report.verdict import verdict_line, without_leaks
-from facefold.report.wording import CONFIDENCE, count, estimate, markdown, points, printable
+from facefold.report.wording import (
+    CONFIDENCE,
+    estimate,
+    markdown,
+    points,
+    printable,
+    unanswered,
+)
 from facefold.spreadsheets import inert
 
 WIDTH = 100
@@ -103,11 +110,10 @@ def _notes(board: Board) -> list[str]:
         for gap in board.gaps
     ]
     for record in board.in_order:
-        missing = len(record.metrics["missing"])
         classes = record.run["recipe"]["classes"]
         remarks = [
             classes and f"only {', '.join(classes)}",
-            f"{count(missing, 'sample')} without a face, counted as wrong" if missing else "",
+            unanswered(record.metrics["missing"]),
             without_leaks(record),
         ]
         if any(remarks):

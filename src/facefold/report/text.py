@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from facefold.report.wording import CONFIDENCE, count, estimate, listing, percent, printable
+from facefold.report.wording import (
+    CONFIDENCE,
+    count,
+    estimate,
+    listing,
+    percent,
+    printable,
+    unreadable,
+)
 
 Findings = Mapping[str, Any]
 _UNEVEN = 2  # The largest class over the smallest, from which the balance is a finding.
@@ -50,7 +58,9 @@ def problems(findings: Findings) -> list[str]:
         found.append(f"{photos} conflicting labels ({conflicts['exact']:,} on exact copies).")
     if findings["blank"]:
         found.append(f"{count(findings['blank'], 'picture is', 'pictures are')} blank.")
-    if missing := len(findings["missing"]):
+    if broken := unreadable(findings["missing"]):
+        found.append(f"{count(broken, 'sample')} cannot be read.")
+    if missing := len(findings["missing"]) - broken:
         found.append(f"{count(missing, 'sample has', 'samples have')} no face.")
     if test and validation:
         found += _leaks(validation, "validation sample", None)

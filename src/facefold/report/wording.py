@@ -36,6 +36,18 @@ def count(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def unreadable(missing: Mapping[str, str]) -> int:
+    """How many of the samples that are `missing` could not be read. The rest have no face."""
+    return sum(status.startswith("unreadable") for status in missing.values())
+
+
+def unanswered(missing: Mapping[str, str]) -> str:
+    broken = unreadable(missing)
+    causes = {"without a face": len(missing) - broken, "that cannot be read": broken}
+    parts = [f"{count(number, 'sample')} {cause}" for cause, number in causes.items() if number]
+    return f"{' and '.join(parts)}, counted as wrong" if parts else ""
+
+
 def listing(names: Sequence[str], most: int = 3) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} others"]

@@ -93,7 +93,7 @@ def scores(record: "Record") -> dict[str, float]:
     groups = ("interval", "leak_free", "over_folds", "calibration", "identity")
     figures = {
         **{key: metrics[key] for key in _OVERALL},
-        "samples_without_face": len(metrics["missing"]),
+        "unanswered_samples": len(metrics["missing"]),
         **flatten({group: metrics[group] for group in groups}),
         **{f"stress/{safe(name)}": row["accuracy"] for name, row in metrics["stress"].items()},
         **{
@@ -144,7 +144,7 @@ def tables(record: "Record") -> dict[str, bytes]:
     frames = {
         "trials": record.table("trials"),
         "people": pd.DataFrame([{"subject": who, **row} for who, row in metrics["people"].items()]),
-        "samples_without_face": pd.DataFrame(metrics["missing"].items(), columns=["id", "status"]),
+        "unanswered_samples": pd.DataFrame(metrics["missing"].items(), columns=["id", "status"]),
     }
     return {
         f"{name}.json": frame.to_json(orient="split", index=False, double_precision=15).encode()

@@ -20,7 +20,7 @@ KEY = "facefold.key"
 SYSTEM = "facefold.system"
 PREDICTIONS = "facefold.predictions"  # Written before any figure: the run is now this result's.
 
-_ONE_FOLD = ("holdout", "cross-dataset", "oversample-first")
+_ONE_FOLD = ("holdout", "cross-dataset", "oversample-first", "as-is")
 
 
 @dataclass

@@ -1,26 +1,21 @@
 """MLflow's UI inside this process: one import, no workers, and no child to leave behind."""
 
 import os
-import socket
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 
 from facefold.errors import UserError
+from facefold.loopback import listen
 from facefold.tracking import view
 from facefold.tracking.store import Store
 from facefold.tracking.writer import Writer
 
-_HOST = "127.0.0.1"
 _LANDING = "/compare"
 
 
 def serve(store: Store, port: int, on_ready: Callable[[str], None]) -> None:
-    try:
-        listener = socket.create_server((_HOST, port))
-    except (OSError, OverflowError) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
-        raise UserError(f"Cannot use port {port} ({cause}); choose another with --port.") from None
+    listener, url = listen(port)
     with listener, suppress(KeyboardInterrupt):
         try:
             with store.lock():
@@ -41,5 +36,5 @@ def serve(store: Store, port: int, on_ready: Callable[[str], None]) -> None:
 
         app.routes.insert(0, Route(_LANDING, lambda request: HTMLResponse(page)))
         server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2))
-        on_ready(f"http://{_HOST}:{listener.getsockname()[1]}{_LANDING}")
+        on_ready(url + _LANDING)
         server.run([listener])

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from facefold.datasets import Dataset
+from facefold.datasets.dataset import MARKER
 from facefold.errors import UserError
 from facefold.files import atomic, file_digest
 from facefold.progress import Progress
@@ -33,7 +34,7 @@ def import_dataset(dataset: Dataset, target: Path, progress: Progress) -> bool:
         table = dataset.manifest.assign(source=paths).rename(columns={"source": "path"})
     copies = {folder / path.relative_to(base): path for path in files}
     if scattered and dataset.synthetic:
-        copies[Path("SYNTHETIC.txt")] = dataset.root / "SYNTHETIC.txt"
+        copies[Path(MARKER)] = dataset.root / MARKER
 
     with suppress(_AlreadyThereError), atomic(target) as draft:
         for done, (name, path) in enumerate(copies.items(), 1):

@@ -67,7 +67,7 @@ def score_bundle(
 
     label = bundle.description.name
     name = re.sub(r"[^\w-]+", "-", f"{data.name}-{label}")
-    study = Study(threads=1).model_copy(update={"protocols": [AS_IS]})
+    study = Study(seeds=[0], threads=1).model_copy(update={"protocols": [AS_IS]})
     scoring = _Scoring(
         name, label, label, recipe, study, data, None, validation_only, bundle=bundle, folder=folder
     )
@@ -113,8 +113,8 @@ class _Scoring(Experiment):
             own = job.development
             targets = pd.Index(labels).get_indexer(np.array(job.classes)[own.targets])
             samples = Samples(own.features, own.rows, targets, len(labels))
-            changes = {"classes": labels, "development": samples, "training_count": 0}
-            job = _BundleJob(**vars(job) | changes, bundle=self.bundle)
+            job = replace(job, classes=labels, development=samples, training_count=0)
+            job = _BundleJob(**vars(job), bundle=self.bundle)
             results = gather(material, [(0, shown)], [job], [job.run()])
         results.tables["folds"] = folds_table(folds)
         if (seen := was_trained_on(self.folder, material.manifest["digest"])) is not None:

@@ -8,12 +8,12 @@ import av
 import numpy as np
 from PIL import Image
 
+from facefold.datasets.dataset import MARKER
 from facefold.datasets.demo.people import EXPRESSIONS, invent_person
 from facefold.datasets.demo.portrait import Shot, draw
 from facefold.errors import UserError
 from facefold.files import atomic
 
-MARKER = "SYNTHETIC.txt"
 NOTICE = "These faces are drawn by facefold: scores on them say nothing about real people.\n"
 FRAME_RATE = 10
 
