@@ -9,6 +9,10 @@ from facefold.datasets.demo.people import invent_person
 from facefold.datasets.demo.portrait import Shot, draw
 
 
+def pytest_configure():
+    os.environ["OMP_NUM_THREADS"] = "1"  # Before torch is imported, or it crowds the other workers.
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """A folder of real data sets, whose terms keep them out of the repository."""
@@ -19,13 +23,12 @@ def real_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_surroundings():
-    """No test may write to a developer's MLflow server or cache, nor crowd the other workers."""
+    """No test may write to a developer's MLflow server or cache."""
     with pytest.MonkeyPatch.context() as patch:
         for name in ("MLFLOW_TRACKING_URI", "FACEFOLD_CACHE", "DVC_ROOT"):
             patch.delenv(name, raising=False)
         for name in ("FACEFOLD_SCHEDULER", "OPTUNA_STORAGE"):
             patch.delenv(name, raising=False)
-        patch.setenv("OMP_NUM_THREADS", "1")
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         yield
 
