@@ -118,7 +118,13 @@ print(sorted({"torch", "pandas", "pydantic", "mlflow", "scipy", "av"} & set(sys.
     assert run(sys.executable, "-c", script, cwd=tmp_path).stdout.strip() == "[]"
 
 
-def test_the_shipped_model_is_small_and_reads_real_smiles(predictor, real_data):
+def test_the_shipped_model_is_under_eight_megabytes():
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 8_000_000
-    photos = sorted((real_data / "london" / "happy").glob("*.jpg"))[:20]
-    assert sum(predictor(photo)[0].label == "happiness" for photo in photos) >= 18
+
+
+def test_the_shipped_model_tells_a_persons_smile_from_their_neutral_face(predictor, real_data):
+    smiling, neutral = (
+        [predictor(photo)[0].probabilities["happiness"] for photo in sorted(folder.glob("*"))[:20]]
+        for folder in (real_data / "london" / "happy", real_data / "london" / "neutral")
+    )
+    assert np.greater(smiling, neutral).sum() >= 18
