@@ -17,6 +17,13 @@ from facefold.workflow.export import export
 
 QUICK = {"input.size": 32, "input.probes": 0, "training.epochs": 3, "training.batch": 8}
 SMALL = {**QUICK, "model.args.widths": [4, 8]}
+OWN = """
+from torch import nn
+
+class Net(nn.Sequential):
+    def __init__(self, channels, classes):
+        super().__init__(nn.Flatten(), nn.Linear(channels * 32**2, classes))
+"""
 
 
 def with_split(folder, **options):
@@ -60,11 +67,13 @@ def tolerance(record):
     [
         ("hog-svm", {"input.size": 48, "input.probes": 0}),
         ("convnet", {**SMALL, "model.members": 2, "training.views": 4}),
+        ("convnet", {**QUICK, "model.class": "my_net:Net", "model.args": {}}),
     ],
 )
 def test_a_bundle_answers_as_training_did_from_the_same_photo(
     method, changes, portraits, desk, tmp_path
 ):
+    (desk / "my_net.py").write_text(OWN)
     options = {"preparation": {"detector": "viola-jones"}, "set": changes, "threads": 1}
     (record,) = evaluate(portraits, method, "holdout", **options)
     predictor = Predictor(exported(record, tmp_path))

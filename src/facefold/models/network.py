@@ -86,12 +86,12 @@ class OwnNetwork(nn.Module):
     def forward(self, clips: Tensor) -> Tensor:
         inputs = clips if self.whole_clips else clips.flatten(0, 1)
         logits = self.network(inputs.contiguous())
-        if logits.shape != (len(inputs), self.classes):
+        if logits.shape != (inputs.shape[0], self.classes):  # `len` would fix the exported batch.
             raise UserError(
                 f"{type(self.network).__name__} must turn {tuple(inputs.shape)} into logits "
                 f"{(len(inputs), self.classes)}, but gave {tuple(logits.shape)}."
             )
-        return logits.unflatten(0, (len(clips), -1)).mean(1)
+        return logits if self.whole_clips else logits.unflatten(0, clips.shape[:2]).mean(1)
 
     embed = forward
 
