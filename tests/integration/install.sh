@@ -3,10 +3,7 @@
 set -euo pipefail
 
 if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && ! command -v initdb >/dev/null; then
-  apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes -o DPkg::Lock::Timeout=120)
-  [ "$(id -u)" = 0 ] || apt=(sudo "${apt[@]}")
-  "${apt[@]}" update
-  "${apt[@]}" install --no-install-recommends postgresql
+  "$(dirname "$0")/../apt-install.sh" postgresql
 fi
 
 if ! command -v weed >/dev/null; then
