@@ -39,7 +39,7 @@ class Detector(ABC):
 
     def detect(self, pixels: np.ndarray) -> list[Face]:
         """All faces, largest first."""
-        return _distinct(chain.from_iterable(self._sweep(pixels)))
+        return sorted(chain.from_iterable(self._sweep(pixels)), key=lambda face: -face.box[2])
 
     def largest(self, pixels: np.ndarray) -> Face | None:
         """Much cheaper than `detect`, as it seeks small faces only where there is no large one."""

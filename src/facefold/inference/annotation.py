@@ -49,7 +49,7 @@ def check_suffix(path: Path, video: bool) -> None:
 
 def may_replace(path: Path) -> bool:
     """Only what an earlier run drew: any other picture or video may be someone's original."""
-    if not path.exists() or not path.stat().st_size:
+    if not path.stat().st_size:
         return True
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return content.find(SIGNATURE.encode()) >= 0

@@ -1,6 +1,5 @@
 """Feeding a network: whole batches gathered from one tensor, with no work for each sample."""
 
-import mmap
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from facefold.errors import UserError
 from facefold.features.tensors import to_pictures
-from facefold.models.samples import Features, Samples, oversample
+from facefold.models.samples import Features, Samples, mapping, oversample
 from facefold.parallel import ahead
 from facefold.settings.recipe import Recipe
 
@@ -34,9 +33,9 @@ class Feed:
 
     def _read(self, places: np.ndarray) -> Tensor:
         values = self.features.values
-        if isinstance(values, np.memmap) and isinstance(values.base, mmap.mmap):
+        if arguments := mapping(values):
             # A map of its own: one that stayed open would count every page read as ours.
-            values = np.memmap(values.filename, values.dtype, "r", values.offset, values.shape)
+            values = np.memmap(*arguments)
         return torch.from_numpy(values[self.rows[places]]).to(self.device)
 
 

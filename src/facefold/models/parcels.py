@@ -1,14 +1,13 @@
 """Pickling work for another process, which maps its tensors from disk and is sent no copy."""
 
 import io
-import mmap
 import pickle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from facefold.models.samples import Features
+from facefold.models.samples import Features, mapping
 
 
 class Parcels:
@@ -26,11 +25,10 @@ class Parcels:
         return parcel.getvalue()
 
     def _reduce(self, features: Features) -> tuple[Any, ...]:
-        maps = {name: self._mapped(array) for name, array in vars(features).items()}
-        return _open, ({n: (m.filename, m.dtype, "r", m.offset, m.shape) for n, m in maps.items()},)
+        return _open, ({name: mapping(self._mapped(a)) for name, a in vars(features).items()},)
 
-    def _mapped(self, array: np.ndarray) -> np.memmap:
-        if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):  # And not a slice.
+    def _mapped(self, array: np.ndarray) -> np.ndarray:
+        if mapping(array):
             return array
         if id(array) not in self._written:
             np.save(path := self._folder / f"{len(self._written)}.npy", np.ascontiguousarray(array))

@@ -1,11 +1,19 @@
 """What a model is fitted on, and what a fitted model can do."""
 
+import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+
+
+def mapping(array: np.ndarray) -> tuple[Any, ...] | None:
+    """The arguments of `np.memmap` that open it again; None for a slice, or an array in memory."""
+    if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
+        return array.filename, array.dtype, "r", array.offset, array.shape
+    return None
 
 
 class Features:

@@ -22,10 +22,8 @@ from facefold.labels import canonical_label
 from facefold.settings.defaults import DEFAULTS
 from facefold.settings.schema import Settings, dotted_keys, load_yaml, override
 
-FER_LAYOUTS = (
-    "fer2013",
-    "ferplus",
-)  # Their pictures taught the swift descriptor, and set our crop.
+# Their pictures taught the swift descriptor, and set our crop.
+FER_LAYOUTS = ("fer2013", "ferplus")
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 

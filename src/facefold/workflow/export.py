@@ -25,7 +25,7 @@ from facefold.models.fitted import load_network
 from facefold.models.onnx_export import to_onnx
 from facefold.progress import Progress
 from facefold.report.card import model_card
-from facefold.settings.params import Export, Preparation, load_params
+from facefold.settings.params import Experiment, Export, Preparation, load_params
 from facefold.settings.recipe import FER_LAYOUTS, Recipe
 from facefold.sources import code_digest
 from facefold.workflow import cache, resuming
@@ -45,9 +45,11 @@ def export(
 
     `choices` takes the keys of an entry of `exports`.
     """
-    records, in_pipeline = _records(experiment)
+    params = load_params(Path()) if is_workspace(Path()) else None
+    known = params.every_experiment if params else {}
+    records = _records(experiment, known)
     run = records[0].run
-    scheduled = load_params(Path()).exports.get(experiment) if in_pipeline else None
+    scheduled = params.exports.get(experiment) if params else None
     settings = Export.parse({**(scheduled or Export()).model_dump(), **choices}, "")
     if scheduled and scheduled != settings and not out:
         raise UserError(
@@ -56,7 +58,7 @@ def export(
     out = out or BUNDLES / run["experiment"]
     check_target(out)
     recipe = Recipe.parse(run["recipe"], records[0].folder)
-    data = _data(run, recipe, experiment if in_pipeline else None, progress)
+    data = _data(run, recipe, known.get(experiment), progress)
     code = value_digest([code_digest("facefold.workflow.experiment"), recipe_files(recipe)])
     material, _ = load_material(data, None, recipe.classes, code, progress)
 
@@ -95,8 +97,7 @@ def export(
     return out
 
 
-def _records(experiment: str) -> tuple[list[Record], bool]:
-    known = load_params(Path()).every_experiment if is_workspace(Path()) else {}
+def _records(experiment: str, known: Mapping[str, Experiment]) -> list[Record]:
     folder = RESULTS / experiment if experiment in known else Path(experiment)
     records = [Record(path) for path in record_folders(folder)]
     if not records and experiment in known:
@@ -108,16 +109,19 @@ def _records(experiment: str) -> tuple[list[Record], bool]:
         raise UserError(f"{folder} holds several experiments; name the folder of one.")
     if records[0].run["protocol"] == AS_IS:
         raise UserError(f"{folder} holds the scores of a finished model, which needs no export.")
-    return records, experiment in known
+    return records
 
 
-def _data(run: dict[str, Any], recipe: Recipe, entry: str | None, progress: Progress) -> Prepared:
+def _data(
+    run: dict[str, Any], recipe: Recipe, entry: Experiment | None, progress: Progress
+) -> Prepared:
     stated = run["dataset"]
     if entry:
-        experiment = load_params(Path()).every_experiment[entry]
-        data = in_workspace(experiment.dataset, features_folder(experiment, recipe.extraction))
+        data = in_workspace(entry.dataset, features_folder(entry, recipe.extraction))
         if not (data.features.exists() and data.faces.folder.exists()):
-            raise UserError(f"The inputs of {entry} are missing; run `dvc pull` or `dvc repro`.")
+            raise UserError(
+                f"The inputs of {run['experiment']} are missing; run `dvc pull` or `dvc repro`."
+            )
     else:
         path = Path(stated["archive"]["file"] if stated["archive"] else stated["path"])
         opened = cache.open_path(path, Preparation.parse(stated["preparation"], path))
