@@ -61,6 +61,8 @@ def usual_epoch(recipe, device):
     pictures = datasets.ImageFolder("pictures", v2.Compose(changes))
     workers = 0 if device.type == "cpu" else min(8, os.cpu_count())  # On a CPU they only contend.
     network = build_network(recipe, (1, 48, 48, 1), 7).to(device)
+    for layer in network.modules():
+        layer.suits_winograd = False  # The usual recipe has torch's own convolutions.
     optimiser = torch.optim.AdamW(network.parameters())
     for inputs, targets in DataLoader(pictures, recipe.training.batch, True, num_workers=workers):
         loss = torch.nn.functional.cross_entropy(

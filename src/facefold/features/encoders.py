@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d, normalize
 
 from facefold.errors import UserError
+from facefold.features import winograd
 
 
 class Centre(nn.Module):
@@ -15,31 +16,51 @@ class Centre(nn.Module):
         return (pictures - 0.5) * 4
 
 
-def _convolution(
-    before: int, after: int, kernel: int = 3, stride: int = 1, pool: bool = False
-) -> nn.Sequential:
-    # Pooling first leaves a quarter of the values to normalise.
-    return nn.Sequential(
-        nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False),
-        nn.MaxPool2d(2) if pool else nn.Identity(),
-        nn.BatchNorm2d(after),
-        nn.ReLU(inplace=True),
-    )
+class Convolution(nn.Sequential):
+    """With normalisation and activation. Pooling first leaves a quarter of the values to them."""
+
+    def __init__(
+        self,
+        before: int,
+        after: int,
+        kernel: int = 3,
+        stride: int = 1,
+        pool: bool = False,
+        silu: bool = False,
+    ) -> None:
+        super().__init__(
+            nn.Conv2d(before, after, kernel, stride, kernel // 2, bias=False),
+            nn.MaxPool2d(2) if pool else nn.Identity(),
+            nn.BatchNorm2d(after),
+            nn.SiLU() if silu else nn.ReLU(inplace=True),
+        )
+        self.suits_winograd = (kernel, stride) == (3, 1)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if not (self.suits_winograd and winograd.pays(maps)):
+            return super().forward(maps)
+        convolution, pool, norm, activation = self
+        # Memory stays as (h, w, B, C) from layer to layer. Pooling and normalising each get a
+        # view of it that looks channels-last, for which they have fast kernels.
+        maps = winograd.convolve(maps.permute(2, 3, 0, 1), convolution.get_parameter("weight"))
+        pooled = pool(maps.flatten(2)[None].permute(0, 3, 1, 2))  # (1, B * C, h, w)
+        maps = pooled.permute(0, 2, 3, 1).view(*pooled.shape[2:], *maps.shape[2:])
+        return activation(norm(maps.permute(0, 3, 1, 2))).permute(3, 1, 0, 2)
 
 
 def convnet(channels: int, widths: Sequence[int] = (16, 32, 64, 128)) -> nn.Sequential:
     """Plain blocks of convolution, pooling and normalisation, each halving the picture."""
-    blocks = [_convolution(a, b, pool=True) for a, b in pairwise(widths)]
-    return nn.Sequential(Centre(), _convolution(channels, widths[0], 5, stride=2), *blocks)
+    blocks = [Convolution(a, b, pool=True) for a, b in pairwise(widths)]
+    return nn.Sequential(Centre(), Convolution(channels, widths[0], 5, stride=2), *blocks)
 
 
 class Residual(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, silu: bool) -> None:
         super().__init__()
-        self.branch = nn.Sequential(_convolution(width, width), _convolution(width, width))
+        self.branch = nn.Sequential(*(Convolution(width, width, silu=silu) for _ in range(2)))
 
     def forward(self, maps: Tensor) -> Tensor:
-        return maps + self.branch(maps)
+        return self.branch(maps) + maps  # The sum takes the memory layout of its first term.
 
 
 class Whitening(nn.Module):
@@ -74,12 +95,14 @@ def swiftnet(
     widths: Sequence[int] = (32, 64, 128, 192),
     depths: Sequence[int] = (1, 1, 1),
     whiten: bool = False,
+    silu: bool = False,
 ) -> nn.Sequential:
     """A residual network that spends little at full resolution, where a CPU is slowest."""
-    stem = Whitening(channels, widths[0]) if whiten else _convolution(channels, widths[0], 5, 2)
+    stem = Whitening(channels, widths[0]) if whiten else Convolution(channels, widths[0], 5, 2)
     layers: list[nn.Module] = [Centre(), stem]
     for before, after, depth in zip(widths, widths[1:], depths, strict=False):
-        layers += [_convolution(before, after, pool=True), *(Residual(after) for _ in range(depth))]
+        layers.append(Convolution(before, after, pool=True, silu=silu))
+        layers += [Residual(after, silu) for _ in range(depth)]
     return nn.Sequential(*layers)
 
 

@@ -1,5 +1,6 @@
 """Which device to compute on, and at what precision."""
 
+import ctypes
 import platform
 import shutil
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from importlib.util import find_spec
 import torch
 
 _COMPILE_STEPS = 20_000  # Compiling takes about a minute, and saves a few milliseconds a step.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
 def best_device() -> torch.device:
@@ -39,6 +41,15 @@ def autocast(device: torch.device, enabled: bool = True) -> torch.autocast:
 def describe(device: torch.device) -> str:
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
     return f"{device.type} ({name}, {'bfloat16' if gains_from_bfloat16(device) else 'float32'})"
+
+
+def keep_freed_memory() -> None:
+    """glibc gives large tensors back to the kernel after each step, and the next step spends a
+    tenth of its time on faulting them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**29)
 
 
 @contextmanager

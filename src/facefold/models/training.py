@@ -14,7 +14,12 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.strategies import DDPStrategy
 
-from facefold.features.hardware import best_device, gains_from_bfloat16, gains_from_compiling
+from facefold.features.hardware import (
+    best_device,
+    gains_from_bfloat16,
+    gains_from_compiling,
+    keep_freed_memory,
+)
 from facefold.files import atomic
 from facefold.models.batches import Epochs
 from facefold.models.fitted import FittedNetwork
@@ -59,6 +64,7 @@ def _fit(
     device, devices = best_device(), recipe.training.devices
     if rank and device.type == "cuda":
         device = torch.device("cuda", rank)
+    keep_freed_memory()
     torch.manual_seed(seed)
     network = build_network(recipe, train.features.values.shape[1:], train.classes)
     if not recipe.model.class_:  # A user's code may call `view`, which needs the usual layout.
