@@ -130,6 +130,23 @@ def test_ferplus_joins_by_position_and_keeps_majorities(lay):
         assert [file.name for file in dataset.files] == ["fer2013.csv", "fer2013new.csv"]
 
 
+def test_disputed_pictures_join_the_training_set_alone(lay):
+    votes = {
+        "Train": ["0,0,0,0,4,3,3,0,0,0", "0,0,0,0,2,3,0,0,5,0", "0,0,0,0,0,0,0,0,0,10"],
+        "Valid": ["0,0,0,0,4,3,3,0,0,0", "9,1,0,0,0,0,0,0,0,0"],
+        "Test": ["5,5,0,0,0,0,0,0,0,0", "0,9,1,0,0,0,0,0,0,0"],
+    }
+    for split, rows in votes.items():
+        names = [f"fer{n:07d}.png" for n in range(len(rows))]
+        text = "".join(f"{name},box,{row}\n" for name, row in zip(names, rows, strict=True))
+        pictures = [f"FER2013{split}/{name}" for name in names]
+        root = lay(*pictures, {f"FER2013{split}/label.csv": text})
+    usual = read_dataset(root).manifest.set_index("id")
+    wider = read_dataset(root, layout="ferplus-disputed").manifest.set_index("id")
+    assert wider.loc[usual.index].equals(usual)
+    assert wider.drop(usual.index)["label"].to_dict() == {"FER2013Train/fer0000000.png": "anger"}
+
+
 def test_ferplus_refuses_votes_that_lost_a_row(lay):
     votes = VOTES.replace("Training,,0,0,0,0,0,0,0,0,0,10\n", "")
     with pytest.raises(UserError, match="row for row"):

@@ -26,21 +26,38 @@ def recognise(tree: Tree) -> bool:
     return mostly(tree.images, _PNG) or (votes_alone and not fer2013.find_table(tree))
 
 
-def read(tree: Tree) -> Samples:
+def read(tree: Tree, disputed: bool = False) -> Samples:
     samples, votes = _from_folders(tree) if mostly(tree.images, _PNG) else _from_tables(tree)
     # The authors' rule: single votes are outliers, and the winner needs over half of the rest.
     counted = np.where(votes > 1, votes, 0)
     winner = counted.argmax(axis=1)
     majority = 2 * counted.max(axis=1) > counted.sum(axis=1)
     keep = majority & (winner < len(_EMOTIONS))
-    rows = samples.rows.assign(label=np.array(_VOTES)[winner])
-    rows[[f"votes.{label}" for label in _EMOTIONS]] = votes[:, : len(_EMOTIONS)]
+    emotions = votes[:, : len(_EMOTIONS)]
+    kept_anyway = np.zeros_like(keep)
+    if disputed:
+        is_training = (samples.rows["split"] == "train").to_numpy()
+        kept_anyway = ~majority & is_training & (2 * emotions.sum(axis=1) > votes.sum(axis=1))
+    rows = samples.rows.assign(label=np.array(_EMOTIONS)[emotions.argmax(axis=1)])
+    rows[[f"votes.{label}" for label in _EMOTIONS]] = emotions
     note = (
-        f"Left out by FER+'s majority rule: {(~majority).sum():,} without a majority, "
-        f"{(majority & ~keep).sum():,} voted unknown or not a face."
+        f"Left out by FER+'s majority rule: {(~majority & ~kept_anyway).sum():,} without a "
+        f"majority, {(majority & ~keep).sum():,} voted unknown or not a face."
     )
+    keep |= kept_anyway
     pixels = None if samples.pixels is None else samples.pixels[keep]
     return Samples(rows[keep], samples.tables, [note], cropped=True, pixels=pixels)
+
+
+class WithDisputed:
+    """Also the training pictures on which raters disagree: their votes still teach, and many are
+    for the rare classes. Validation and test are FER+'s own."""
+
+    def recognise(self, tree: Tree) -> bool:
+        return False
+
+    def read(self, tree: Tree) -> Samples:
+        return read(tree, disputed=True)
 
 
 def _from_tables(tree: Tree) -> tuple[Samples, np.ndarray]:

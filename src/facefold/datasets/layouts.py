@@ -42,6 +42,7 @@ class Reader(Protocol):
 LAYOUTS: dict[str, Reader] = {
     "table": table,
     "ferplus": ferplus,
+    "ferplus-disputed": ferplus.WithDisputed(),
     "fer2013": fer2013,
     "affectnet": affectnet,
     "rafdb": rafdb,
@@ -79,7 +80,7 @@ def read_dataset(
     while inner := trees[-1].inner():
         trees.append(inner)
     layout = "pattern" if pattern is not None else layout or _recognise(trees[-1])
-    if trees[0].chosen and layout not in ("table", "fer2013", "ferplus"):
+    if trees[0].chosen and layout not in ("table", "fer2013", "ferplus", "ferplus-disputed"):
         raise UserError(
             f"The layout '{layout}' is a folder, but {path} is a file; give the folder."
         )

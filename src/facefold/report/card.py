@@ -18,6 +18,7 @@ _FERPLUS = f"{_FER}, with the FER+ votes of ten raters (Barsoum et al. 2016, MIT
 _TERMS = {
     "fer2013": _FER,
     "ferplus": _FERPLUS,
+    "ferplus-disputed": _FERPLUS,
     "ravdess": "RAVDESS (Livingstone and Russo 2018), CC BY-NC-SA 4.0: no commercial use",
     "cremad": "CREMA-D (Cao et al. 2014), under the Open Database License",
 }

@@ -23,7 +23,7 @@ from facefold.settings.defaults import DEFAULTS
 from facefold.settings.schema import Settings, dotted_keys, load_yaml, override
 
 # Their pictures taught the swift descriptor, and set our crop.
-FER_LAYOUTS = ("fer2013", "ferplus")
+FER_LAYOUTS = ("fer2013", "ferplus", "ferplus-disputed")
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
