@@ -13,14 +13,16 @@ from facefold.errors import UserError
 from facefold.faces import Detector, best_detector, load_detector
 from facefold.inference.bundle import Bundle, find_bundle, load_bundle
 from facefold.inference.stream import Expression, Sighting, Stream, checked, classify, sight
-from facefold.media import Frame, is_clip, iter_frames, read_image, to_pixels
+from facefold.media import Frame, MediaError, is_clip, iter_frames, read_image, to_pixels
 from facefold.parallel import ahead
 from facefold.progress import LOGGED, Progress
 from facefold.settings.defaults import SMOOTHING
 
 Picture = str | PathLike[str] | np.ndarray | Image.Image
 
-_AHEAD = 4  # Frames that each stage of a video may lead the next by.
+# Threads hand frames on in runs, which spares most of their switching, and the model gets a batch.
+_RUN_FRAMES, _RUN_BYTES = 8, 2**23
+_AHEAD = 3  # Runs that each stage of a video may lead the next by.
 
 
 @dataclass(frozen=True)
@@ -72,15 +74,33 @@ class Predictor:
         """Each frame of a video, an animation or a folder of numbered frames."""
         stream = self.stream()
 
-        def look(frame: Frame) -> tuple[Frame, list[Sighting]]:
-            return frame, stream.look(frame.pixels, frame.time)
+        def look(run: list[Frame]) -> tuple[list[Frame], list[list[Sighting]]]:
+            return run, [stream.look(frame.pixels, frame.time) for frame in run]
 
-        for frame, seen in ahead(map(look, ahead(iter_frames(Path(path)), _AHEAD)), _AHEAD):
-            yield Moment(frame.index, frame.time, stream.read(seen, frame.time), frame.pixels)
+        # A sequence bundle's window is a batch already.
+        runs = _runs(iter_frames(Path(path)), max(1, _RUN_FRAMES // self.bundle.crops.frames))
+        for run, seen in ahead(map(look, ahead(runs, _AHEAD)), _AHEAD):
+            answers = stream.read(seen, [frame.time for frame in run])
+            for frame, faces in zip(run, answers, strict=True):
+                yield Moment(frame.index, frame.time, faces, frame.pixels)
 
     def stream(self) -> Stream:
         """For frames of your own: call its `update(pixels, seconds)` with each, in order."""
         return Stream(self.bundle, self.detector, self.smoothing)
+
+
+def _runs(frames: Iterator[Frame], longest: int) -> Iterator[list[Frame]]:
+    run: list[Frame] = []
+    try:
+        for frame in frames:
+            run.append(frame)
+            if len(run) == longest or len(run) * frame.pixels.nbytes >= _RUN_BYTES:
+                yield run
+                run = []
+    except MediaError:  # The frames before the damage still count.
+        yield run
+        raise
+    yield run
 
 
 def _detector(

@@ -37,12 +37,13 @@ class Runtime:
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         """The first output, as (len(batch), values)."""
         size = self.shape[0] or len(batch)
-        # A model with a fixed batch size gets its last batch filled up with repeats.
-        filled = np.resize(batch, (-(-len(batch) // size) * size, *batch.shape[1:]))
+        filled = np.ascontiguousarray(batch, self._type)
+        if missing := -len(batch) % size:  # A fixed batch size is filled up with repeats.
+            filled = np.resize(filled, (len(batch) + missing, *batch.shape[1:]))
         try:
             outputs = [
                 self._session.run(self._output, {self._name: part})[0].reshape(size, -1)
-                for part in filled.astype(self._type).reshape(-1, size, *batch.shape[1:])
+                for part in filled.reshape(-1, size, *batch.shape[1:])
             ]
         except Exception as error:
             raise UserError(f"The model cannot take {batch.shape}: {_brief(error)}") from None

@@ -76,7 +76,7 @@ class Stream:
 
     def update(self, pixels: np.ndarray, time: float) -> list[Expression]:
         """The faces of a uint8 RGB frame, shown at `time` seconds."""
-        return self.read(self.look(checked(pixels), time), time)
+        return self.read([self.look(checked(pixels), time)], [time])[0]
 
     def look(self, pixels: np.ndarray, time: float) -> list[Sighting]:
         crops = self._bundle.crops
@@ -86,10 +86,18 @@ class Stream:
         self._windows = {k: v for k, v in self._windows.items() if 0 <= time - v[-1][0] <= MEMORY}
         return [Sighting(each.track, each.box, self._window(each, time)) for each in seen]
 
-    def read(self, sightings: list[Sighting], time: float) -> list[Expression]:
+    def read(self, frames: list[list[Sighting]], times: list[float]) -> list[list[Expression]]:
+        """The sightings of successive frames, classified as one batch."""
+        answers = classify(self._bundle, [sighting for frame in frames for sighting in frame])
+        parts = np.split(answers, np.cumsum([len(frame) for frame in frames], dtype=int))[:-1]
+        return [self._smooth(*each) for each in zip(frames, parts, times, strict=True)]
+
+    def _smooth(
+        self, sightings: list[Sighting], answers: np.ndarray, time: float
+    ) -> list[Expression]:
         self._smoothed = {k: v for k, v in self._smoothed.items() if 0 <= time - v[0] <= MEMORY}
         expressions = []
-        for sighting, now in zip(sightings, classify(self._bundle, sightings), strict=True):
+        for sighting, now in zip(sightings, answers, strict=True):
             if self._smoothing:
                 then, before = self._smoothed.get(sighting.track, (time, now))
                 now = now + math.exp((then - time) / self._smoothing) * (before - now)
