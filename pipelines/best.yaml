@@ -1,25 +1,26 @@
-# `swift` with four times the work: two networks, each trained twice as long, and random erasing.
+# `swift` with eight times the work: three networks, each trained for longer, and random erasing.
 input:
   size: 48
 
 model:
   name: swiftnet
   args:
-    widths: [32, 64, 128, 192]
+    widths: [16, 64, 128, 192]
     depths: [1, 1, 1]
     whiten: true
-  members: 2
+    silu: true
+  members: 3
   dropout: 0.1
 
 training:
-  epochs: 40
-  batch: 128
+  epochs: 33
+  batch: 192
   optimiser: muon
-  learning_rate: 0.006
-  weight_decay: 0.1
+  learning_rate: 0.007
+  weight_decay: 0.15
   label_smoothing: 0.1
   views: 4
-  augment: {rotation: 12, zoom: 0.12, shift: 0.07, light: 0.2, erase: 0.3}
+  augment: {rotation: 12, zoom: 0.12, shift: 0.07, light: 0.2, erase: 0.2}
 
 clips:
   training.batch: 32

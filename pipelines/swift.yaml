@@ -5,17 +5,18 @@ input:
 model:
   name: swiftnet
   args:
-    widths: [32, 64, 128, 192]
+    widths: [16, 64, 128, 192]
     depths: [1, 1, 1]
     whiten: true
+    silu: true
   dropout: 0.1
 
 training:
-  epochs: 20
-  batch: 128
+  epochs: 12
+  batch: 160
   optimiser: muon
-  learning_rate: 0.007
-  weight_decay: 0.1
+  learning_rate: 0.008
+  weight_decay: 0.2
   label_smoothing: 0.1
   views: 4
   augment: {rotation: 12, zoom: 0.12, shift: 0.07, light: 0.2}
