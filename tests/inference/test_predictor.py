@@ -63,6 +63,19 @@ def test_people_keep_their_numbers_and_frames_their_times(predictor, scene, film
     assert len(sides) == len(moments[-1].faces) == 2
 
 
+def test_a_file_read_in_runs_answers_as_a_stream_of_single_frames(predictor, scene, film):
+    three = [(0, 70, 100, 90), (1, 200, 100, 80), (2, 330, 100, 80)]
+    frames = [scene(*three)] * 10 + [scene()] * 9 + [scene(three[1])] * 5
+    moments = list(predictor.frames(film(frames, range(0, 40 * len(frames), 40))))
+    assert [len(moments[n].faces) for n in (9, 18, 23)] == [3, 0, 1]
+    stream = predictor.stream()
+    for moment in moments:
+        alone = stream.update(moment.pixels, moment.time)
+        for face, expected in zip(moment.faces, alone, strict=True):
+            assert (face.track, face.box) == (expected.track, expected.box)
+            assert face.probabilities == pytest.approx(expected.probabilities, abs=1e-6)
+
+
 def test_smoothing_counts_seconds_and_not_frames():
     before, after = np.random.default_rng(0).integers(0, 256, (2, 48, 48), np.uint8)
     predictor = Predictor(cropped=True, smoothing=0.5)

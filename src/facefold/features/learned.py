@@ -1,4 +1,4 @@
-"""A learned descriptor: how the maps of a `swiftnet`, trained on FER+, stand and move over a clip."""
+"""A learned descriptor: how the maps of a network trained on FER+ stand and move over a clip."""
 
 from pathlib import Path
 

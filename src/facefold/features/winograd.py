@@ -13,6 +13,7 @@ from torch import Tensor
 
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # More of them would cost float32 its accuracy.
 _LARGEST_SIDE = 16  # The transforms' cost grows with the side.
+_LARGEST_LINE = 1536  # Side times channels. The transformed filters grow with its square.
 _LEAST_WIDTH = 32  # With fewer channels the transforms cost more than they save.
 
 
@@ -20,7 +21,8 @@ def pays(maps: Tensor) -> bool:
     """Whether to use it on (B, C, h, w). bfloat16 is too coarse for it, and a GPU has its own."""
     if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or not maps.is_cpu:
         return False
-    return maps.shape[1] >= _LEAST_WIDTH and maps.shape[2] == maps.shape[3] <= _LARGEST_SIDE
+    _, width, side, other = maps.shape
+    return side == other <= _LARGEST_SIDE and _LEAST_WIDTH <= width <= _LARGEST_LINE / side
 
 
 def convolve(maps: Tensor, weight: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ from facefold.faces.tracking import FaceTracker
 from facefold.inference.bundle import Bundle, Crops
 from facefold.media.reading import nearest
 
+_BATCH = 16  # Faces. A crowd must not multiply a large model's memory.
+
 
 @dataclass(frozen=True)
 class Expression:
@@ -61,7 +63,9 @@ def sight(pixels: np.ndarray, track: int, face: Face, crops: Crops) -> Sighting:
 def classify(bundle: Bundle, sightings: list[Sighting]) -> np.ndarray:
     if not sightings:
         return np.empty((0, len(bundle.labels)))
-    return bundle.probabilities(np.stack([sighting.crops for sighting in sightings]))
+    crops = np.stack([sighting.crops for sighting in sightings])
+    batches = np.split(crops, range(_BATCH, len(crops), _BATCH))
+    return np.concatenate([bundle.probabilities(batch) for batch in batches])
 
 
 class Stream:
