@@ -6,14 +6,19 @@ input:
 
 model:
   name: swiftnet
+  args:
+    widths: [16, 64, 128, 192]
+    depths: [1, 1, 1]
+    whiten: true
+    silu: true
   dropout: 0.1
 
 training:
-  epochs: 28
-  batch: 128
+  epochs: 26
+  batch: 192
   optimiser: muon
-  learning_rate: 0.006
-  weight_decay: 0.1
+  learning_rate: 0.007
+  weight_decay: 0.15
   votes: true
   # Other detectors and data sets crop much looser or tighter than FER-2013.
-  augment: {rotation: 14, zoom: 0.24, shift: 0.07, light: 0.3, erase: 0.2}
+  augment: {rotation: 12, zoom: 0.18, shift: 0.07, light: 0.3, erase: 0.15}
