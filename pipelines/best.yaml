@@ -15,6 +15,7 @@ model:
 training:
   epochs: 33
   batch: 192
+  least_batches: 30 # A small set would otherwise get one step an epoch.
   optimiser: muon
   learning_rate: 0.007
   weight_decay: 0.15

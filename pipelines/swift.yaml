@@ -14,6 +14,7 @@ model:
 training:
   epochs: 12
   batch: 160
+  least_batches: 30 # A small set would otherwise get one step an epoch.
   optimiser: muon
   learning_rate: 0.008
   weight_decay: 0.2

@@ -28,6 +28,7 @@ def noise(count, classes=7):
 
 
 def swift(**changes):
+    changes |= {"least_batches": 1}  # The batch stays that of the baseline.
     changes = {f"training.{key}": value for key, value in changes.items()}
     return load_recipe("swift", changes, Path()).resolved(clips=False)
 

@@ -65,6 +65,14 @@ def test_networks_learn(changes):
     assert model.saliency(STILLS).shape == (3, 8, 8)
 
 
+@pytest.mark.parametrize(("count", "batch"), [(10, 10), (150, 16), (900, 30), (9000, 160)])
+def test_a_small_set_gets_smaller_batches(count, batch):
+    train = toys.samples(np.zeros((count, 1, 2, 2, 1), np.uint8), np.arange(count) % 3)
+    recipe = toys.NET.changed({"training.batch": 160, "training.least_batches": 30})
+    epochs = batches.Epochs(train, recipe, 0, torch.device("cpu"))
+    assert [len(values) for values, _ in epochs] == [batch] * (count // batch)
+
+
 def test_the_best_epoch_is_kept_not_the_last():
     contrary = toys.samples(STILLS.features.values, (STILLS.targets + 1) % 3)
     model, curve = fit_network(toys.NET.changed({"training.epochs": 8}), STILLS, contrary, 0)

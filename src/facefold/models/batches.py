@@ -13,6 +13,7 @@ from facefold.parallel import ahead
 from facefold.settings.recipe import Recipe
 
 _HOST_BYTES = 2**30
+_LEAST_BATCH = 16  # Normalising over fewer samples is too noisy.
 
 
 class Feed:
@@ -61,7 +62,8 @@ class Epochs:
         self.shares = torch.tensor(shares, dtype=torch.float32, device=device)
         self.number = 0
         available = len(self._order(np.random.default_rng(seed)))
-        self.batch = min(training.batch, available - available % training.devices)
+        largest = min(available, max(available // training.least_batches, _LEAST_BATCH))
+        self.batch = min(training.batch, largest - largest % training.devices)
         share, spare = divmod(self.batch, training.devices)
         if training.devices > 1 and (spare or share < 2):
             raise UserError(

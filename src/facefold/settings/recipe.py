@@ -91,6 +91,7 @@ class Augment(Settings):
 class Training(Settings):
     epochs: PositiveInt = 20
     steps: PositiveInt | None = None
+    least_batches: PositiveInt = 1
     batch: int = Field(default=64, ge=2)
     frames: PositiveInt | None = None
     optimiser: Literal["adam", "muon"] = "adam"
