@@ -26,11 +26,11 @@ from pathlib import Path
 import pandas as pd
 import psutil
 
-from facefold.evaluation.record import Record, record_folders
 from facefold.files import read_json
+from facefold.records.record import Record, record_folders
 from facefold.settings.editing import editing_params
 from facefold.settings.schema import load_yaml
-from facefold.workflow.init import init_workspace
+from facefold.workspace.init import init_workspace
 
 PARAMS = """\
 generated: {drawn: {people: 6, takes: 1}}

@@ -18,18 +18,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from facefold.analysis.leaks import Copies
+from facefold.analysis.summary import summarise
+from facefold.auditing.predictions import score_predictions
 from facefold.datasets import read_dataset
-from facefold.evaluation.leaks import Copies
-from facefold.evaluation.protocols import make_folds
-from facefold.evaluation.record import PROBABILITY, Tables, folds_table, write_record
-from facefold.evaluation.summary import summarise
+from facefold.datasets.cropping import hash_sources, prepare_faces
+from facefold.datasets.store import Dataset
+from facefold.datasets.tensors import extract_features
 from facefold.labels import LABELS
-from facefold.settings.params import Preparation
+from facefold.protocols.registry import make_folds
+from facefold.records.record import PROBABILITY, Tables, folds_table, write_record
+from facefold.settings.preparation import Preparation
 from facefold.settings.recipe import Extraction
-from facefold.workflow.faces import hash_sources, prepare_faces
-from facefold.workflow.features import extract_features
-from facefold.workflow.outside import score_predictions
-from facefold.workflow.stores import FaceStore
 
 CLASSES = np.array(LABELS[:7])
 NO_TWINS = pd.DataFrame({"first": [], "second": []}, dtype=int)
@@ -67,7 +67,7 @@ def faces(folder: Path) -> None:
 
 def features(folder: Path) -> None:
     extraction = Extraction(size=48, equalise=True)
-    extract_features(FaceStore(folder / "faces"), extraction, folder / "features")
+    extract_features(Dataset(folder / "faces"), extraction, folder / "features")
 
 
 def label_table(folder: Path) -> None:

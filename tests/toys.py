@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from facefold.evaluation.material import Material, Tensors
-from facefold.models.samples import Features, Samples
+from facefold.models.subset import Features, Subset
 from facefold.settings.recipe import Recipe
 
 SVM = Recipe.parse(
@@ -53,4 +53,4 @@ def material(table, values):
 
 
 def samples(values, targets):
-    return Samples(Features(values), np.arange(len(values)), targets, int(targets.max()) + 1)
+    return Subset(Features(values), np.arange(len(values)), targets, int(targets.max()) + 1)

@@ -6,8 +6,8 @@ from pathlib import Path
 from benchmarks.speed.timing import command, seconds
 from facefold.cli import app
 from facefold.datasets.demo import generate
+from facefold.records.finding import current_records
 from facefold.report.page import report_page
-from facefold.workflow.reporting import current_records
 
 PROTOCOLS = ("kfold", "subject-kfold")
 

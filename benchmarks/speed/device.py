@@ -13,9 +13,9 @@ import torch
 
 from benchmarks.speed import training as throughput
 from benchmarks.speed.training import noise, swift
-from facefold.features.hardware import best_device, describe
 from facefold.models import training
 from facefold.models.fitted import FittedNetwork
+from facefold.networks.hardware import best_device, describe
 
 
 def run(bench):

@@ -10,13 +10,13 @@ from benchmarks.speed.timing import command
 
 TRAINING = """
 import numpy as np
-from facefold.models.samples import Features, Samples
+from facefold.models.subset import Features, Subset
 from facefold.models.training import fit_network
 from facefold.settings.recipe import Recipe
 
 values = np.load("values.npy", mmap_mode="r")
 rows = np.arange(len(values))
-train = Samples(Features(values), rows, rows % 7, 7)
+train = Subset(Features(values), rows, rows % 7, 7)
 recipe = {
     "input": {"size": 224, "grey": False},
     "model": {"name": "resnet18"},
@@ -27,7 +27,7 @@ fit_network(Recipe.parse(recipe, ""), train, train.take(rows[:64]), 0)
 FEEDING = """
 import numpy as np, torch
 from facefold.models.batches import Feed
-from facefold.models.samples import Features
+from facefold.models.subset import Features
 
 values = np.load("values.npy", mmap_mode="r")
 rows = np.arange(len(values))

@@ -8,10 +8,11 @@ import pandas as pd
 
 from benchmarks.speed.timing import seconds
 from facefold.datasets import read_dataset
+from facefold.datasets.cropping import cached_faces
 from facefold.datasets.demo import generate
+from facefold.datasets.opening import open_raw
 from facefold.progress import SILENT
-from facefold.settings.params import Preparation
-from facefold.workflow.cache import cached_faces, open_path
+from facefold.settings.preparation import Preparation
 
 
 def run(bench):
@@ -41,7 +42,7 @@ def run(bench):
         folder = Path(kind.split()[0])
         generate(folder, takes=1, margin=0.5, **options)
         files = multiplied(folder, bench.scale)
-        ours = seconds(lambda f=folder: cached_faces(open_path(f, Preparation(size=128)), SILENT))
+        ours = seconds(lambda f=folder: cached_faces(open_raw(f, Preparation(size=128)), SILENT))
         theirs = seconds(lambda read=read, files=files: list(map(read, files)))
         bench.show(f"Faces of {len(files)} {kind}", ours, "OpenCV's face and eye cascades", theirs)
 

@@ -9,18 +9,19 @@ from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import SVC
 
 from benchmarks.speed.timing import seconds, timed
+from facefold.datasets.cropping import cached_faces
 from facefold.datasets.demo import generate
+from facefold.datasets.opening import open_raw
 from facefold.evaluation.material import Material, Tensors
-from facefold.evaluation.protocols import make_folds
 from facefold.evaluation.results import run_folds
 from facefold.features.extract import Extractor
 from facefold.features.hog import hog
 from facefold.features.lbp import lbp_codes
-from facefold.models.samples import Features
+from facefold.models.subset import Features
 from facefold.progress import SILENT
-from facefold.settings.params import Preparation
+from facefold.protocols.registry import make_folds
+from facefold.settings.preparation import Preparation
 from facefold.settings.recipe import Extraction, load_recipe
-from facefold.workflow.cache import cached_faces, open_path
 
 
 def run(bench):
@@ -29,7 +30,7 @@ def run(bench):
     path = bench.options.stills if bench.scale == 1 else None
     if drawn := path is None:
         generate(path := Path("drawn"), people=11 * bench.scale, takes=3, size=size)
-    store = cached_faces(open_path(path, Preparation(size=size, limit=count), drawn), SILENT)
+    store = cached_faces(open_raw(path, Preparation(size=size, limit=count), drawn), SILENT)
     extractor = Extractor(Extraction(size=size, equalise=True), store.faces.shape[1:])
     pictures = extractor(store.faces)[:, 0, :, :, 0]
     descriptors(bench, pictures)

@@ -11,10 +11,10 @@ from torchvision import datasets
 from torchvision.transforms import v2
 
 from benchmarks.speed.timing import seconds
-from facefold.features.hardware import best_device, describe
 from facefold.models.network import build_network
-from facefold.models.samples import Features, Samples
+from facefold.models.subset import Features, Subset
 from facefold.models.training import fit_network
+from facefold.networks.hardware import best_device, describe
 from facefold.settings.recipe import load_recipe
 
 
@@ -24,7 +24,7 @@ def noise(count, classes=7):
     targets = rng.integers(0, classes, count)
     values = rng.integers(0, 100, (count, 1, 48, 48, 1), np.uint8)
     values += (20 * targets).astype(np.uint8).reshape(-1, 1, 1, 1, 1)
-    return Samples(Features(values), np.arange(count), targets, classes)
+    return Subset(Features(values), np.arange(count), targets, classes)
 
 
 def swift(**changes):

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from facefold.auditing.audit import audit
+    from facefold.auditing.verify import verify
     from facefold.errors import UserError
+    from facefold.evaluation.evaluate import evaluate
     from facefold.inference.predictor import Predictor
     from facefold.search.sampler import KGMOSampler
-    from facefold.workflow.audit import audit
-    from facefold.workflow.evaluate import evaluate
-    from facefold.workflow.verify import verify
 
 __version__ = "0.1.0"
 __all__ = ["KGMOSampler", "Predictor", "UserError", "audit", "evaluate", "verify"]
@@ -19,9 +19,9 @@ _HOMES = {
     "KGMOSampler": "facefold.search.sampler",
     "Predictor": "facefold.inference.predictor",
     "UserError": "facefold.errors",
-    "audit": "facefold.workflow.audit",
-    "evaluate": "facefold.workflow.evaluate",
-    "verify": "facefold.workflow.verify",
+    "audit": "facefold.auditing.audit",
+    "evaluate": "facefold.evaluation.evaluate",
+    "verify": "facefold.auditing.verify",
 }
 
 

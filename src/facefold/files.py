@@ -10,6 +10,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from facefold.errors import UserError
+
 _PREFIX, _SUFFIX, _LOCK = ".facefold-", ".partial", ".lock"
 
 
@@ -21,6 +23,17 @@ def file_digest(path: Path) -> str:
 def value_digest(value: Any) -> str:
     """SHA-256 of anything that JSON can hold, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def weights_digest(name: str | None) -> str | None:
+    """The hash of a weights file or folder that a setting names."""
+    if name is None:
+        return None
+    path = Path(name)
+    if not path.exists():
+        raise UserError(f"The weights {name} do not exist; check the path.")
+    files = [path] if path.is_file() else sorted(filter(Path.is_file, path.iterdir()))
+    return value_digest([file_digest(file) for file in files])
 
 
 def read_json(path: Path) -> Any:

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from facefold.auditing.findings import audit_faces
 from facefold.datasets import read_dataset
-from facefold.settings.params import Preparation
-from facefold.workflow.cache import open_path
-from facefold.workflow.faces import hash_sources, prepare_faces
-from facefold.workflow.findings import audit_faces
+from facefold.datasets.cropping import hash_sources, prepare_faces
+from facefold.datasets.opening import open_raw
+from facefold.settings.preparation import Preparation
 
 
 def noise(seed, width=48, height=48):
@@ -161,5 +161,5 @@ def test_a_set_is_recognised_in_its_archive(lay, tmp_path, monkeypatch, layout, 
     lay(f"in/set/{name}", f"in/__MACOSX/set/{name}", "in/set/Thumbs.db", "in/._set")
     lay({"in/set/documents/README.txt": "Terms"})
     shutil.make_archive(str(tmp_path / "download"), "zip", tmp_path / "in")
-    dataset = open_path(tmp_path / "download.zip", Preparation()).dataset
+    dataset = open_raw(tmp_path / "download.zip", Preparation())
     assert (dataset.layout, len(dataset.manifest)) == (layout, 1)

@@ -12,10 +12,10 @@ import toys
 
 from facefold.errors import UserError
 from facefold.evaluation import worker
-from facefold.evaluation.protocols import make_folds
 from facefold.models import training
 from facefold.models.parcels import Parcels
-from facefold.models.samples import Features
+from facefold.models.subset import Features
+from facefold.protocols.registry import make_folds
 
 TABLE = toys.manifest()
 

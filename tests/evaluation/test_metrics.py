@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from facefold.evaluation.metrics import calibration, classification
+from facefold.analysis.metrics import calibration, classification
 
 PAIRS = st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from([*"abcd", ""])), min_size=1)
 

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 import toys
 
-from facefold.evaluation.protocols import make_folds
-from facefold.evaluation.record import Tables
+from facefold.analysis.summary import summarise
 from facefold.evaluation.results import run_folds
-from facefold.evaluation.summary import summarise
+from facefold.protocols.registry import make_folds
+from facefold.records.record import Tables
 
 SEARCHED = toys.NET.changed(
     {"search": {"sampler": "kgmo", "trials": 7, "proxy": {"training.epochs": 2}}}

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.model_selection import StratifiedKFold
 
+from facefold.analysis import leaks
 from facefold.errors import UserError
-from facefold.evaluation import leaks
-from facefold.evaluation.protocols import make_folds, without_test
+from facefold.protocols.registry import make_folds, without_test
 
 quick = settings(max_examples=12, derandomize=True, deadline=None, database=None)
 

@@ -6,7 +6,8 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from facefold.evaluation.statistics import Outcomes, difference, holm, interval, wilson
+from facefold.analysis.statistics import difference, holm, interval, wilson
+from facefold.records.outcomes import Outcomes
 
 PEOPLE, TAKES, RUNS = 10, 21, 400
 WHO = pd.Series(np.repeat(np.arange(PEOPLE), TAKES))

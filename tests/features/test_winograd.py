@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch.nn.functional import conv2d
 
-from facefold.features import winograd
-from facefold.features.encoders import swiftnet
+from facefold.networks import winograd
+from facefold.networks.encoders import swiftnet
 
 
 @pytest.mark.parametrize("side", range(1, 17))

@@ -5,7 +5,7 @@ from onnx.parser import parse_model
 from scipy.special import softmax
 
 from facefold import Predictor, UserError
-from facefold.workflow.wrapping import import_model
+from facefold.deploy.importing import import_model
 
 OPTIONS = {"labels": ["Angry", "happy", "x"], "size": None, "channels": "rgb", "scaling": "0..1"}
 ORANGE = np.broadcast_to(np.uint8([255, 102, 0]), (20, 20, 3))

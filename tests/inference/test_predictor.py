@@ -124,7 +124,7 @@ def test_a_faulty_bundle_is_explained(edit, message, tmp_path):
 
 def test_predicting_loads_no_heavy_library(tmp_path):
     script = """
-import sys, numpy, facefold.workflow.predict, facefold.cli
+import sys, numpy, facefold.deploy.predict, facefold.cli
 facefold.Predictor(cropped=True)(numpy.zeros((48, 48), "uint8"))
 print(sorted({"torch", "pandas", "pydantic", "mlflow", "scipy", "av"} & set(sys.modules)))
 """

@@ -18,8 +18,8 @@ from integration.servers import HOST, PATIENCE, Server, free_port
 import facefold
 from facefold.datasets import demo
 from facefold.errors import UserError
-from facefold.evaluation.protocols import make_folds
 from facefold.evaluation.results import run_folds
+from facefold.protocols.registry import make_folds
 from facefold.settings.recipe import Model
 
 TABLE = toys.manifest()

@@ -14,10 +14,10 @@ import toys
 from integration import witness
 
 from facefold.errors import UserError
-from facefold.evaluation.protocols import make_folds
 from facefold.evaluation.results import run_folds
 from facefold.models import training
 from facefold.models.batches import Epochs
+from facefold.protocols.registry import make_folds
 from facefold.settings.recipe import Model
 
 TABLE = toys.manifest()

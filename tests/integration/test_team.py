@@ -16,7 +16,7 @@ from mlflow import MlflowClient
 
 from facefold import KGMOSampler
 from facefold.datasets import demo
-from facefold.evaluation.record import Record
+from facefold.records.record import Record
 
 EXPERIMENT = "drawn-hog-svm"
 ROW = "drawn (synthetic): hog-svm"

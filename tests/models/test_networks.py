@@ -6,14 +6,14 @@ import toys
 from safetensors.torch import save_file
 
 from facefold.errors import UserError
-from facefold.features.encoders import Centre
 from facefold.features.extract import Extractor
 from facefold.models import batches, training
 from facefold.models.augment import augment
 from facefold.models.fitted import FittedNetwork
 from facefold.models.muon import orthogonalise
 from facefold.models.training import fit_network
-from facefold.settings.recipe import Augment
+from facefold.networks.encoders import Centre
+from facefold.settings.training import Augment
 
 TABLE = toys.manifest()
 STILLS = toys.samples(toys.pictures(TABLE), TABLE["label"].factorize()[0])

@@ -5,12 +5,12 @@ from scipy.special import softmax
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import SVC, LinearSVC
 
-from facefold.evaluation.protocols import make_folds
 from facefold.evaluation.results import run_folds
 from facefold.models.calibration import fit_temperature
 from facefold.models.primal import fit_squared_hinge
-from facefold.models.samples import Features
+from facefold.models.subset import Features
 from facefold.models.svm import fit_svm
+from facefold.protocols.registry import make_folds
 
 
 @pytest.mark.parametrize("labels", ["ab", "abcde"])

@@ -8,7 +8,7 @@ from PIL import Image
 
 import facefold
 from facefold.datasets.demo import generate
-from facefold.evaluation.record import Record
+from facefold.records.record import Record
 
 SMALL = {"input.size": 32}
 SEARCH = {"search.trials": 7, "search.space": {"model.C": {"low": 1e-4, "high": 1.0, "log": True}}}
@@ -76,7 +76,7 @@ def evaluate(tmp_path_factory):
     def run(name, protocols, method="hog-svm", changes=(), **options):
         with pytest.MonkeyPatch.context() as patch:
             patch.chdir(root)
-            patch.setattr("facefold.workflow.evaluate.Tracker", Untracked)
+            patch.setattr("facefold.evaluation.evaluate.Tracker", Untracked)
             options |= {"set": SMALL | dict(changes), "out": root / "records", "cropped": True}
             return facefold.evaluate(name, method, protocols, folds=2, workers=1, **options)
 

@@ -1,7 +1,7 @@
 import pytest
 
+from facefold.analysis.comparison import gaps
 from facefold.errors import UserError
-from facefold.evaluation.comparison import gaps
 from facefold.report.page import audit_page, report_page
 from facefold.report.text import audit_text
 

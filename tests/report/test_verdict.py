@@ -1,6 +1,6 @@
 import pytest
 
-from facefold.evaluation.summary import summarise
+from facefold.analysis.summary import summarise
 from facefold.report.boards import boards
 from facefold.report.verdict import verdict_line
 

@@ -6,8 +6,8 @@ import pytest
 
 import facefold
 from facefold.datasets import demo
-from facefold.evaluation.record import Record, record_folders
 from facefold.progress import Progress
+from facefold.records.record import Record, record_folders
 from facefold.tracking import Tracker
 
 

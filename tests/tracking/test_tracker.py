@@ -15,15 +15,15 @@ import pytest
 
 import facefold
 from facefold.errors import UserError
-from facefold.evaluation.record import Record
 from facefold.files import file_digest, read_json, write_json
+from facefold.records.record import Record
 from facefold.tracking.writer import Writer
 
 EPOCHS = [{"epoch": n, "train_loss": 1 / n, "validation_accuracy": n / 4} for n in (1, 2, 3)]
 SYNC = """
 import sys
 from pathlib import Path
-from facefold.evaluation.record import Record, record_folders
+from facefold.records.record import Record, record_folders
 from facefold.progress import Progress
 from facefold.tracking import Tracker
 progress = Progress()

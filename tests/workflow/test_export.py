@@ -10,10 +10,10 @@ from safetensors.torch import save_file
 
 from facefold import Predictor, UserError, evaluate
 from facefold.datasets.demo import generate
+from facefold.deploy.export import export
 from facefold.media import read_image
 from facefold.progress import SILENT
 from facefold.tracking.registry import register
-from facefold.workflow.export import export
 
 QUICK = {"input.size": 32, "input.probes": 0, "training.epochs": 3, "training.batch": 8}
 SMALL = {**QUICK, "model.args.widths": [4, 8]}

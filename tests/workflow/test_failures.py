@@ -18,22 +18,22 @@ from PIL import Image
 import facefold
 from facefold.datasets import read_dataset
 from facefold.evaluation.job import Job
-from facefold.evaluation.protocols import make_folds
 from facefold.evaluation.results import run_folds
 from facefold.files import file_digest
 from facefold.models import training
 from facefold.progress import SILENT
+from facefold.protocols.registry import make_folds
 from facefold.settings.params import Params
 from facefold.tracking import Tracker
-from facefold.workflow.importing import import_dataset
-from facefold.workflow.init import init_workspace
+from facefold.workspace.copying import import_dataset
+from facefold.workspace.init import init_workspace
 
 pytestmark = pytest.mark.usefixtures("desk")
 SMALL = {"cropped": True, "set": {"input.size": 32, "input.probes": 0}}
 
 STUDY = """
 import os, signal, sys, pathlib, toys
-from facefold.evaluation.protocols import make_folds
+from facefold.protocols.registry import make_folds
 from facefold.evaluation.results import run_folds
 
 def study(work):

@@ -99,12 +99,11 @@ def test_editing_a_users_network_changes_its_plan_and_no_other(run, workspace):
 @pytest.mark.parametrize(
     ("stage", "watched", "ignored"),
     [
-        ("faces", ["datasets.ravdess", "faces.crop", "media.video"], ["models", "report"]),
-        ("features", ["features.hog", "features.backbone"], ["models", "datasets", "report"]),
-        ("experiment", ["models.muon", "search.kgmo"], ["report", "tracking", "datasets"]),
+        ("datasets.cropping", ["datasets.ravdess", "faces.crop"], ["models", "report"]),
+        ("datasets.tensors", ["features.hog", "networks.backbone"], ["models", "report"]),
     ],
 )
 def test_a_stage_watches_the_code_that_it_runs_and_no_more(stage, watched, ignored):
-    modules = imported(f"facefold.workflow.{stage}", PACKAGE.parent, "facefold.", ["facefold"])
+    modules = imported(f"facefold.{stage}", PACKAGE.parent, "facefold.", ["facefold"])
     assert {f"facefold.{name}" for name in watched} <= set(modules)
     assert not {f"facefold.{name}" for name in ignored} & set(modules)

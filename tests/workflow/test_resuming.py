@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from facefold.workflow import resuming
+from facefold.evaluation import resuming
 
 ORPHAN = """
 import sys, time

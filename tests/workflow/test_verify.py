@@ -7,9 +7,9 @@ import pytest
 from commands import run
 
 import facefold
-from facefold.evaluation.record import Record
-from facefold.evaluation.summary import summarise
+from facefold.analysis.summary import summarise
 from facefold.files import file_digest
+from facefold.records.record import Record
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from facefold.cli import auditing, deploying, evaluating, stages, workspace
+from facefold.cli import auditing, deploying, evaluating, reporting, stages, workspace
 from facefold.errors import UserError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ for _command in (
     workspace.init,
     workspace.add,
     evaluating.evaluate,
-    evaluating.report,
+    reporting.report,
     workspace.ui,
     auditing.audit,
     auditing.verify,

@@ -29,11 +29,11 @@ def audit(
     detector_weights: options.DetectorWeights = None,
 ) -> None:
     """Find what is wrong with a data set, or with someone else's result on it."""
+    from facefold.auditing import audit as workflow
     from facefold.cli.terminal import showing_progress
     from facefold.files import write_text
     from facefold.report.text import audit_text
-    from facefold.workflow import audit as workflow
-    from facefold.workflow.reporting import face_policy
+    from facefold.workspace.reporting import face_policy
 
     policy = faces.value if faces else face_policy()
     with showing_progress() as progress:
@@ -57,8 +57,8 @@ def verify(
     folder: Annotated[Path, Argument(help="A workspace, or a folder of records.")] = Path(),
 ) -> None:
     """Recompute every figure from the records. Exits with 1 on any mismatch."""
+    from facefold.auditing import verify as workflow
     from facefold.cli.terminal import showing_progress
-    from facefold.workflow import verify as workflow
 
     with showing_progress() as progress:
         verdict = workflow.verify(folder, progress=progress)

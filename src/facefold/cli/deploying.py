@@ -40,9 +40,9 @@ def export(
 ) -> None:
     """Fit an experiment's final model, write its bundle, and register it in MLflow."""
     from facefold.cli.terminal import showing_progress
+    from facefold.deploy import export as workflow
+    from facefold.settings.paths import workspace_root
     from facefold.tracking.registry import register
-    from facefold.workflow import export as workflow
-    from facefold.workflow.workspace import workspace_root
 
     settings = options.given(name=name, balance=balance)
     with showing_progress() as progress:
@@ -66,8 +66,8 @@ def import_model(
     out: Annotated[Path | None, Option(help="By default, bundles/MODEL.")] = None,
 ) -> None:
     """Wrap someone else's model as a bundle."""
+    from facefold.deploy import importing as wrapping
     from facefold.inference.bundle import BUNDLES
-    from facefold.workflow import wrapping
 
     out = out or BUNDLES / model.stem
     wrapping.import_model(
@@ -105,8 +105,8 @@ def predict(
 ) -> None:
     """Name the expression of each face in pictures, videos or a camera."""
     from facefold.cli.terminal import showing_progress
+    from facefold.deploy import predict as workflow
     from facefold.inference.predictor import Predictor
-    from facefold.workflow import predict as workflow
 
     with showing_progress(printing=out is None) as progress:
         predictor = Predictor(

@@ -1,21 +1,13 @@
-"""Commands that run an experiment and compare results."""
+"""The command that runs experiments without DVC."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from facefold.cli import options
-from facefold.workflow.workspace import EVALUATIONS
-
-
-class Format(StrEnum):
-    html = "html"
-    markdown = "markdown"
-    latex = "latex"
-    csv = "csv"
+from facefold.settings.paths import EVALUATIONS
 
 
 def evaluate(
@@ -54,9 +46,9 @@ def evaluate(
 ) -> None:
     """Run one experiment without DVC, with the same records and MLflow logging."""
     from facefold.cli.terminal import showing_progress
+    from facefold.evaluation import evaluate as workflow
     from facefold.report.tables import comparison
     from facefold.report.verdict import claim_line
-    from facefold.workflow import evaluate as workflow
 
     with showing_progress() as progress:
         records = workflow.evaluate(
@@ -90,30 +82,3 @@ def evaluate(
     print(comparison(records, "text"))
     if claim is not None:
         print(*(claim_line(record, claim) for record in records), sep="\n")
-
-
-def report(
-    folders: Annotated[
-        list[Path] | None, Argument(help="Folders of records; by default, this workspace.")
-    ] = None,
-    kind: Annotated[Format, Option("--format")] = Format.html,
-    out: Annotated[
-        Path | None, Option(help="By default report.html, or standard output for a table.")
-    ] = None,
-    faces: options.ShowFaces = None,
-) -> None:
-    """Compare records, and log to MLflow those that it lacks."""
-    from facefold.cli.terminal import showing_progress
-    from facefold.files import write_text
-    from facefold.report.tables import comparison
-    from facefold.workflow import reporting
-
-    records = reporting.current_records(folders or [Path()])
-    policy = faces.value if faces else reporting.face_policy()
-    page = reporting.render_page(records, policy) if kind is Format.html else None
-    with showing_progress() as progress:
-        if out := out or (Path(reporting.PAGE) if page else None):
-            write_text(out, page or comparison(records, kind.value))
-            progress.notice(f"Report: {out}")
-        reporting.publish(records, policy, progress, page)
-    print(comparison(records, "text" if out else kind.value).rstrip("\n"))

@@ -17,7 +17,7 @@ def _end_with_dvc() -> None:
 
 @app.command()
 def plan() -> None:
-    from facefold.workflow.plan import write_plan
+    from facefold.workspace.plan import write_plan
 
     write_plan()
 
@@ -26,7 +26,7 @@ def _for_entry(stage: str) -> None:
     @app.command(stage)
     def command(name: str) -> None:
         from facefold.cli.terminal import showing_progress
-        from facefold.workflow import stages
+        from facefold.workspace import stages
 
         with showing_progress() as progress:
             getattr(stages, stage)(name, progress)
@@ -38,7 +38,7 @@ for _stage in ("generate", "faces", "audit", "features", "evaluate", "export"):
 
 @app.command()
 def report() -> None:
-    from facefold.workflow import stages
+    from facefold.workspace import stages
 
     stages.report()
 
@@ -46,7 +46,7 @@ def report() -> None:
 @app.command()
 def publish() -> None:
     from facefold.cli.terminal import showing_progress
-    from facefold.workflow import stages
+    from facefold.workspace import stages
 
     with showing_progress() as progress:
         table = stages.publish(progress)

@@ -15,7 +15,7 @@ def init(
     demo: Annotated[bool, Option(help="Start with the synthetic demo's experiments.")] = True,
 ) -> None:
     """Make a workspace, ready for `dvc repro`."""
-    from facefold.workflow.init import init_workspace
+    from facefold.workspace.init import init_workspace
 
     init_workspace(folder, demo)
     then = "dvc repro" if demo else "facefold add PATH"
@@ -37,7 +37,7 @@ def add(
 ) -> None:
     """Version a data set with DVC, and add its experiments to params.yaml."""
     from facefold.cli.terminal import showing_progress
-    from facefold.workflow.add import add_dataset
+    from facefold.workspace.add import add_dataset
 
     with showing_progress() as progress:
         added = add_dataset(
@@ -60,9 +60,10 @@ def ui(
 ) -> None:
     """Open the MLflow UI on this workspace, after logging any records that it lacks."""
     from facefold.cli.terminal import announce, showing_progress
+    from facefold.records.finding import current_records
+    from facefold.settings.paths import workspace_root
     from facefold.tracking import Tracker
-    from facefold.workflow.reporting import current_records, face_policy, publish
-    from facefold.workflow.workspace import workspace_root
+    from facefold.workspace.reporting import face_policy, publish
 
     with showing_progress() as progress:
         publish(current_records(required=False), face_policy(), progress)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from facefold.media import Frame, read_frames
+from facefold.settings.preparation import Preparation
 
 MARKER = "SYNTHETIC.txt"  # Beside a set whose faces are drawn.
 
@@ -30,7 +31,7 @@ class Samples:
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class RawData:
     """Labelled samples, one a row of `manifest`."""
 
     layout: str
@@ -44,6 +45,10 @@ class Dataset:
     movable: bool  # A copy of `files` in another folder reads the same.
     notes: tuple[str, ...]  # What the reader skipped or decided.
     files: tuple[Path, ...] = field(repr=False)  # Every existing file that the result depends on.
+    name: str = ""
+    path: Path = Path()  # What was read: the root, or a table in it.
+    preparation: Preparation = field(default_factory=Preparation)
+    archive: dict[str, str] | None = None  # The `file` that was unpacked, and its `sha256`.
 
     def frames(self, row: int, count: int) -> list[Frame]:
         """`count` frames of a sample. A missing or broken file raises MediaError."""

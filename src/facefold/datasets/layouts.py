@@ -25,7 +25,7 @@ from facefold.datasets import (
     table,
 )
 from facefold.datasets.archives import is_archive
-from facefold.datasets.dataset import MARKER, Dataset, Samples, listed
+from facefold.datasets.dataset import MARKER, RawData, Samples, listed
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError, suggest
 from facefold.media import is_clip, is_media
@@ -62,7 +62,7 @@ _FIRST_COLUMNS = ("id", "source", "label", "subject", "split", "start", "end")
 
 def read_dataset(
     path: Path, *, pattern: str | None = None, layout: str | None = None, cache: Path | None = None
-) -> Dataset:
+) -> RawData:
     """Read a folder or a table, in the named layout or else the one that is recognised.
 
     With a `cache` folder, a compressed table of pixels is decompressed only once.
@@ -116,7 +116,7 @@ def _nothing_found(tree: Tree, what: str) -> UserError:
     return UserError(f"{tree.root} holds {what}; {cure}.")
 
 
-def _dataset(layout: str, tree: Tree, samples: Samples) -> Dataset:
+def _dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
     manifest = _manifest(samples)
     if (repeated := manifest["id"].duplicated()).any():
         name = manifest["id"][repeated.idxmax()]
@@ -140,7 +140,7 @@ def _dataset(layout: str, tree: Tree, samples: Samples) -> Dataset:
         used.add(marker.name)
     # A restricted set stays restricted when it is read by a table or a pattern.
     contents = Tree(tree.root, sorted(used))
-    return Dataset(
+    return RawData(
         layout=layout,
         root=tree.root,
         manifest=manifest,

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from facefold.errors import UserError
 from facefold.evaluation.tuning import Fit, rehearse_search, tune_network, tune_svm
 from facefold.files import atomic, write_json
-from facefold.models.samples import Classifier, Features, Samples
+from facefold.models.subset import Classifier, Features, Subset
 from facefold.settings.recipe import Recipe
 
 _SALIENCY_FRAMES = 256
@@ -42,7 +42,7 @@ class Job:
     seed: int
     fold: str
     classes: list[str]
-    development: Samples  # Training rows, then validation rows.
+    development: Subset  # Training rows, then validation rows.
     training_count: int
     inner: np.ndarray | None
     questions: Questions
@@ -91,7 +91,7 @@ class Job:
     def own_threads(self) -> AbstractContextManager[None]:
         if self.recipe.model.is_svm:  # These share one process, whose limit the runner sets.
             return nullcontext()
-        from facefold.features.hardware import torch_threads
+        from facefold.networks.hardware import torch_threads
 
         return torch_threads(self.threads)
 
@@ -151,7 +151,7 @@ class Job:
             fit.model.save(self.weights)  # type: ignore[attr-defined]
         return fit
 
-    def _split(self, trains: np.ndarray) -> tuple[Samples, Samples]:
+    def _split(self, trains: np.ndarray) -> tuple[Subset, Subset]:
         train, rest = (self.development.take(np.flatnonzero(side)) for side in (trains, ~trains))
         if len(np.unique(train.targets)) < 2 or not len(rest):
             raise UserError(
@@ -160,7 +160,7 @@ class Job:
             )
         return train, rest
 
-    def _some_validation(self) -> Samples:
+    def _some_validation(self) -> Subset:
         places = np.arange(self.training_count, len(self.development))
         count = max(1, _SALIENCY_FRAMES // self.development.features.values.shape[1])
         return self.development.take(np.random.default_rng(0).permutation(places)[:count])

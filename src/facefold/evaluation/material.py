@@ -9,10 +9,10 @@ import pandas as pd
 
 from facefold.errors import UserError
 from facefold.evaluation.job import Job, Questions
-from facefold.evaluation.protocols import Fold
 from facefold.files import value_digest
 from facefold.labels import ordered
-from facefold.models.samples import Features, Samples
+from facefold.models.subset import Features, Subset
+from facefold.protocols.registry import Fold
 from facefold.settings.recipe import Recipe
 
 _IDENTITY_SAMPLES = 1000
@@ -99,7 +99,7 @@ class Material:
             seed,
             fold.name,
             classes,
-            Samples(self.train.features, self.places[rows], targets, len(classes), votes),
+            Subset(self.train.features, self.places[rows], targets, len(classes), votes),
             training_count,
             inner,
             questions,

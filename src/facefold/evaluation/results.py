@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from facefold.analysis.metrics import NO_ANSWER
 from facefold.evaluation.job import Answers, Job
 from facefold.evaluation.material import Material
-from facefold.evaluation.metrics import NO_ANSWER
-from facefold.evaluation.protocols import Fold
-from facefold.evaluation.record import PROBABILITY, folds_table
 from facefold.evaluation.runner import OnEpoch, run_jobs, threads_for
 from facefold.labels import ordered
 from facefold.progress import SILENT, Progress
+from facefold.protocols.registry import Fold
+from facefold.records.record import PROBABILITY, folds_table
 from facefold.settings.recipe import Recipe
 
 

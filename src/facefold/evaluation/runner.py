@@ -60,7 +60,7 @@ def _run_here(jobs: Sequence[Job], workers: int | None) -> list[Answers]:
         # libsvm and BLAS release the GIL, and threads share the Gram matrix.
         backend = parallel_config("threading")
     else:
-        from facefold.features.hardware import best_device
+        from facefold.networks.hardware import best_device
 
         if best_device().type != "cpu":
             workers = workers or 1

@@ -14,11 +14,11 @@ import numpy as np
 from facefold.errors import UserError
 from facefold.files import read_json, value_digest, write_json
 from facefold.models.calibration import fit_temperature
-from facefold.models.samples import Classifier, Samples
+from facefold.models.subset import Classifier, Subset
 from facefold.search.study import Objective, best_trial, foreseeable, run_search
 from facefold.settings.recipe import Recipe
 
-Split = tuple[Samples, Samples]  # To fit on, and to judge on.
+Split = tuple[Subset, Subset]  # To fit on, and to judge on.
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Fit:
     spared_seconds: float = 0.0  # By trials that were remembered.
 
 
-def tune_svm(recipe: Recipe, train: Samples, splits: list[Split], seed: int) -> Fit:
+def tune_svm(recipe: Recipe, train: Subset, splits: list[Split], seed: int) -> Fit:
     from facefold.models.svm import LinearSVM, fit_svm
 
     fitted: dict[tuple[int, str, float], tuple[LinearSVM, np.ndarray]] = {}
@@ -70,8 +70,8 @@ def tune_network(
     checkpoint: Path,
     memory: Path,
 ) -> Fit:
-    from facefold.features.hardware import describe
     from facefold.models.training import fit_network
+    from facefold.networks.hardware import describe
 
     validation = split[1]
     objective = _Trials(recipe, split, seed, memory)
@@ -151,7 +151,7 @@ class _Trials:
 
     @cached_property
     def _system(self) -> list[str]:
-        from facefold.features.hardware import best_device, describe
+        from facefold.networks.hardware import best_device, describe
 
         return [*map(version, ("torch", "pytorch-lightning", "timm")), describe(best_device())]
 

@@ -9,7 +9,7 @@ from facefold.features.preprocessing import Preprocessing
 from facefold.settings.recipe import Extraction
 
 if TYPE_CHECKING:
-    from facefold.features.frozen import Frozen
+    from facefold.networks.frozen import Frozen
 
 
 class Extractor:
@@ -44,7 +44,7 @@ class Extractor:
 
             self.network = LearnedDescriptor()
         elif extraction.backbone:
-            from facefold.features.backbone import FrozenBackbone
+            from facefold.networks.backbone import FrozenBackbone
 
             self.network = FrozenBackbone(extraction.backbone, extraction.size, extraction.weights)
 

@@ -6,9 +6,9 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from facefold.features.encoders import swiftnet
-from facefold.features.frozen import Frozen
-from facefold.features.tensors import to_pictures
+from facefold.networks.encoders import swiftnet
+from facefold.networks.frozen import Frozen
+from facefold.networks.tensors import to_pictures
 
 # docs/methods.md has the command that trains it. Its hash stands here so that new weights change
 # the code, and with it every result that used them.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample, interpolate
 
-from facefold.settings.recipe import Augment
+from facefold.settings.training import Augment
 
 
 def augment(clips: Tensor, limits: Augment) -> Tensor:

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from facefold.errors import UserError
-from facefold.features.tensors import to_pictures
-from facefold.models.samples import Features, Samples, mapping, oversample
+from facefold.models.subset import Features, Subset, mapping
+from facefold.networks.tensors import to_pictures
 from facefold.parallel import ahead
+from facefold.protocols.balancing import oversample
 from facefold.settings.recipe import Recipe
 
 _HOST_BYTES = 2**30
@@ -51,7 +52,7 @@ class Epochs:
     `rank` gets its share of each batch."""
 
     def __init__(
-        self, train: Samples, recipe: Recipe, seed: int, device: torch.device, rank: int = 0
+        self, train: Subset, recipe: Recipe, seed: int, device: torch.device, rank: int = 0
     ) -> None:
         training = recipe.training
         # Only an average means the same over few frames as over all.

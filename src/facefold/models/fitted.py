@@ -8,11 +8,11 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from facefold.features.hardware import autocast, best_device
 from facefold.models.batches import Feed, to_inputs
 from facefold.models.ensemble import Views, members
 from facefold.models.network import Network, build_network
-from facefold.models.samples import Features, Samples
+from facefold.models.subset import Features, Subset
+from facefold.networks.hardware import autocast, best_device
 from facefold.settings.recipe import Recipe
 
 _LEAST_SIDE = 5
@@ -34,7 +34,7 @@ class FittedNetwork:
     def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
         return self._map(self.network.embed, features, rows)  # type: ignore[arg-type]
 
-    def saliency(self, samples: Samples) -> np.ndarray | None:
+    def saliency(self, samples: Subset) -> np.ndarray | None:
         """Grad-CAM on the encoder's last maps, averaged over each class's samples and frames."""
         network = members(self.network.eval())[0]
         if not isinstance(network, Network):

@@ -17,7 +17,7 @@ from facefold.models.batches import Epochs, to_inputs
 from facefold.models.ensemble import members
 from facefold.models.fitted import FittedNetwork
 from facefold.models.muon import Muon
-from facefold.models.samples import Samples
+from facefold.models.subset import Subset
 from facefold.settings.recipe import Recipe
 
 Epoch = dict[str, float]
@@ -40,7 +40,7 @@ class ExpressionModule(pl.LightningModule):
         network: nn.Module,
         recipe: Recipe,
         epochs: Epochs,
-        validation: Samples,
+        validation: Subset,
         on_epoch: Callable[[Epoch], bool | None],
         compiled: bool = False,
     ) -> None:

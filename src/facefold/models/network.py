@@ -9,10 +9,10 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from facefold.errors import UserError, suggest
-from facefold.features.encoders import ENCODERS
-from facefold.features.tensors import to_sequence
 from facefold.models.ensemble import Ensemble
 from facefold.models.own import load_class
+from facefold.networks.encoders import ENCODERS
+from facefold.networks.tensors import to_sequence
 from facefold.settings.recipe import Recipe
 
 
@@ -119,7 +119,7 @@ def _one_network(recipe: Recipe, shape: tuple[int, ...], classes: int) -> nn.Mod
     if model.name in ENCODERS:
         return Network(recipe, _encoder(recipe, channels), channels, classes)
 
-    from facefold.features.backbone import Backbone
+    from facefold.networks.backbone import Backbone
 
     auxiliary = {"aux_logits": True, "num_classes": classes} if recipe.training.auxiliary else {}
     backbone = Backbone(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from facefold.models.samples import Features, mapping
+from facefold.models.subset import Features, mapping
 
 
 class Parcels:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 
-from facefold.models.samples import Samples
+from facefold.models.subset import Subset
 
 _RESIDENT_BYTES = 2**30
 _WHITENING_LIMIT = 5000  # Features. Whitening costs their number squared for each sample.
@@ -18,7 +18,7 @@ _WHITENING_LIMIT = 5000  # Features. Whitening costs their number squared for ea
 Chunks = Callable[[], Iterable[tuple[slice, np.ndarray]]]
 
 
-def fit_squared_hinge(train: Samples, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_squared_hinge(train: Subset, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Minimise |w|^2 / 2 + sum(cost * max(0, 1 - y (w.x + b))^2) for each class.
 
     Returns weights (D, classes) and bias (classes,).
@@ -54,7 +54,7 @@ def fit_squared_hinge(train: Samples, costs: np.ndarray) -> tuple[np.ndarray, np
     return unpack(best.x)
 
 
-def _chunks(train: Samples) -> Chunks:
+def _chunks(train: Subset) -> Chunks:
     """Read the rows once where they fit in memory, and on every pass where they do not."""
     if len(train) * train.features.values[0].nbytes > _RESIDENT_BYTES:
         return lambda: train.features.chunks(train.rows)

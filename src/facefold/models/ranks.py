@@ -20,8 +20,8 @@ import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from facefold.errors import UserError
-from facefold.features.hardware import best_device, torch_threads
 from facefold.models.parcels import Parcels
+from facefold.networks.hardware import best_device, torch_threads
 
 
 class Rank(LightningEnvironment):

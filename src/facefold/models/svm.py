@@ -10,7 +10,8 @@ from sklearn.svm import SVC
 
 from facefold.features import hog, lbp
 from facefold.models.primal import fit_squared_hinge
-from facefold.models.samples import Features, Samples, oversample
+from facefold.models.subset import Features, Subset
+from facefold.protocols.balancing import oversample
 from facefold.settings.recipe import Recipe
 
 DUAL_LIMIT = 5000  # Samples. Beyond it the Gram matrix and libsvm's passes over it cost too much.
@@ -22,7 +23,7 @@ def uses_gram(features: Features) -> bool:
     return len(features) <= DUAL_LIMIT
 
 
-def fit_svm(recipe: Recipe, train: Samples, seed: int) -> "LinearSVM":
+def fit_svm(recipe: Recipe, train: Subset, seed: int) -> "LinearSVM":
     if recipe.training.balance == "oversample":
         train = train.take(oversample(train.targets, np.random.default_rng(seed)))
     weighted = recipe.training.balance == "weights"
@@ -59,7 +60,7 @@ class LinearSVM:
     def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
         return features.values[rows]
 
-    def saliency(self, samples: Samples) -> np.ndarray | None:
+    def saliency(self, samples: Subset) -> np.ndarray | None:
         """The length of each class's weights in each block of the descriptor."""
         if self.descriptor not in ("hog", "lbp"):
             return None
@@ -87,7 +88,7 @@ class PrimalSVM(LinearSVM):
 class DualSVM(LinearSVM):
     """One machine for each pair of classes; the class that wins most duels is predicted."""
 
-    def __init__(self, descriptor: str | None, machine: SVC, train: Samples) -> None:
+    def __init__(self, descriptor: str | None, machine: SVC, train: Subset) -> None:
         self.descriptor = descriptor
         self.features = train.features
         self.classes = train.classes

@@ -14,19 +14,19 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.strategies import DDPStrategy
 
-from facefold.features.hardware import (
-    best_device,
-    gains_from_bfloat16,
-    gains_from_compiling,
-    keep_freed_memory,
-)
 from facefold.files import atomic
 from facefold.models.batches import Epochs
 from facefold.models.fitted import FittedNetwork
 from facefold.models.module import Epoch, ExpressionModule
 from facefold.models.network import build_network
 from facefold.models.ranks import Rank, other_ranks
-from facefold.models.samples import Samples
+from facefold.models.subset import Subset
+from facefold.networks.hardware import (
+    best_device,
+    gains_from_bfloat16,
+    gains_from_compiling,
+    keep_freed_memory,
+)
 from facefold.settings.recipe import Recipe
 
 CHECKPOINT_SECONDS = 10.0  # The most work, beyond one epoch, that an interruption can cost.
@@ -34,8 +34,8 @@ CHECKPOINT_SECONDS = 10.0  # The most work, beyond one epoch, that an interrupti
 
 def fit_network(
     recipe: Recipe,
-    train: Samples,
-    validation: Samples,
+    train: Subset,
+    validation: Subset,
     seed: int,
     on_epoch: Callable[[Epoch], bool | None] = lambda epoch: None,
     checkpoint: Path | None = None,
@@ -53,8 +53,8 @@ def fit_network(
 
 def _fit(
     recipe: Recipe,
-    train: Samples,
-    validation: Samples,
+    train: Subset,
+    validation: Subset,
     seed: int,
     checkpoint: Path | None,
     rank: int,

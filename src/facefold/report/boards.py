@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from facefold.evaluation import comparison, leaks
-from facefold.evaluation.comparison import Gap, Ranking, strictness
-from facefold.evaluation.record import Record
+from facefold.analysis import comparison, leaks
+from facefold.analysis.comparison import Gap, Ranking, strictness
+from facefold.records.record import Record
 from facefold.report.wording import flat, setting
 
 Item = TypeVar("Item")

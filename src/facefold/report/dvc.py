@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from facefold.evaluation.record import Record
 from facefold.files import write_json, write_text
+from facefold.records.record import Record
 from facefold.report import plots
 from facefold.report.boards import Board, boards, caveat, experiment_names
 from facefold.report.tables import to_csv

@@ -1,6 +1,6 @@
 """A record's plots as files of their own. None shows a face, so they may go to any server."""
 
-from facefold.evaluation.record import Record
+from facefold.records.record import Record
 from facefold.report import plots
 from facefold.report.boards import caveat, is_synthetic
 from facefold.report.rendering import render

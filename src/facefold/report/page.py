@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from facefold.errors import UserError, suggest
-from facefold.evaluation.record import Record
+from facefold.records.record import Record
 from facefold.report.boards import boards
 from facefold.report.rendering import render
 from facefold.report.text import Findings

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from facefold import __version__
-from facefold.evaluation import leaks
+from facefold.analysis import leaks
 from facefold.report import boards, pictures, plots, text, verdict, wording
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from facefold.errors import UserError, suggest
-from facefold.evaluation.record import Record
+from facefold.records.record import Record
 from facefold.report.boards import Board, boards, caveat
 from facefold.report.text import extent
 from facefold.report.verdict import verdict_line, without_leaks

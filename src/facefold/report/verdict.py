@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from facefold.evaluation import leaks
-from facefold.evaluation.comparison import Ranking, is_ranked
-from facefold.evaluation.record import Record
+from facefold.analysis import leaks
+from facefold.analysis.comparison import Ranking, is_ranked
+from facefold.records.record import Record
 from facefold.report.boards import Board
 from facefold.report.wording import CONFIDENCE, SYNTHETIC, count, estimate, listing, percent, span
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from facefold.evaluation.statistics import LEVEL, Difference
+from facefold.analysis.statistics import LEVEL, Difference
 
 CONFIDENCE = f"{LEVEL:.0%} interval"
 SYNTHETIC = "Synthetic faces: this shows the machinery and ranks nothing."

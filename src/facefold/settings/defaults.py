@@ -8,4 +8,4 @@ SMOOTHING = 0.2  # Seconds over which a face's probabilities are averaged in vid
 
 # Where a fresh workspace's `dvc.yaml`, `params.yaml` and `pipelines/` come from.
 # A wheel carries a copy of the repository's own files; a checkout uses them where they lie.
-DEFAULTS = PACKAGE / "workspace" if (PACKAGE / "workspace").is_dir() else PACKAGE.parents[1]
+DEFAULTS = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from facefold.errors import UserError, suggest
+from facefold.settings.preparation import Preparation
 from facefold.settings.schema import Settings, load_yaml
 
 PROTOCOLS = ("loso", "subject-kfold", "cross-dataset", "kfold", "holdout", "oversample-first")
@@ -33,25 +34,6 @@ class Generated(Settings):
     takes: PositiveInt = 2
     frames: PositiveInt = 1
     seed: NonNegativeInt = 0
-
-
-class Preparation(Settings):
-    """How a data set's files become face crops."""
-
-    layout: str | None = None
-    pattern: str | None = None
-    detector: Literal["viola-jones", "yunet", "dlib", "none"] = "viola-jones"
-    detector_weights: str | None = None
-    align: bool = True
-    size: Annotated[int, Field(ge=16, le=1024)] | None = None
-    frames: PositiveInt = 8
-    limit: Annotated[int, Field(ge=10)] | None = None
-
-    def for_another_set(self) -> "Preparation":
-        """The same treatment of faces, without what describes this set's files."""
-        return Preparation(
-            **self.model_dump(exclude_unset=True, exclude={"layout", "pattern", "limit"})
-        )
 
 
 class Features(Settings):

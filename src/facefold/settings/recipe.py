@@ -8,7 +8,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     Discriminator,
     Field,
-    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -21,11 +20,10 @@ from facefold.errors import UserError, suggest
 from facefold.labels import canonical_label
 from facefold.settings.defaults import DEFAULTS
 from facefold.settings.schema import Settings, dotted_keys, load_yaml, override
+from facefold.settings.training import Share, Training
 
 # Their pictures taught the swift descriptor, and set our crop.
 FER_LAYOUTS = ("fer2013", "ferplus", "ferplus-disputed")
-
-Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Input(Settings):
@@ -75,40 +73,6 @@ class Model(Settings):
     @property
     def is_svm(self) -> bool:
         return self.name == "svm" and self.class_ is None
-
-
-class Augment(Settings):
-    """The largest random change of each kind; zero turns it off."""
-
-    mirror: bool = True
-    rotation: NonNegativeFloat = 10.0
-    zoom: Share = 0.1
-    shift: Share = 0.06
-    light: Share = 0.2
-    erase: Share = 0.0
-
-
-class Training(Settings):
-    epochs: PositiveInt = 20
-    steps: PositiveInt | None = None
-    least_batches: PositiveInt = 1
-    batch: int = Field(default=64, ge=2)
-    frames: PositiveInt | None = None
-    optimiser: Literal["adam", "muon"] = "adam"
-    learning_rate: PositiveFloat = 1e-3
-    weight_decay: NonNegativeFloat = 0.0
-    schedule: Literal["constant", "one-cycle"] = "one-cycle"
-    label_smoothing: Share = 0.0
-    votes: bool = False
-    balance: Literal["none", "oversample", "weights"] = "none"
-    auxiliary: NonNegativeFloat = 0.0
-    augment: Augment = Augment()
-    mixup: NonNegativeFloat = 0.0
-    start_size: int | None = Field(default=None, ge=16)
-    views: Literal[1, 2, 4] = 1
-    compile: bool | None = None
-    devices: PositiveInt = 1
-    validation_limit: PositiveInt | None = None
 
 
 class Range(Settings):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from facefold.files import value_digest
 
 if TYPE_CHECKING:
-    from facefold.evaluation.record import Record
+    from facefold.records.record import Record
 
 Head = Mapping[str, Any]  # A record's run.json, or the part of it that is known before training.
 Point = tuple[str, float, int]  # Key, value and step.
@@ -41,7 +41,7 @@ def data_sets(head: Head) -> dict[str, Any]:
 
 
 def is_invalid(head: Head) -> bool:
-    from facefold.evaluation.leaks import INVALID
+    from facefold.analysis.leaks import INVALID
 
     return head["tells"] == INVALID
 

@@ -10,7 +10,7 @@ from facefold.files import value_digest
 from facefold.tracking import contents
 
 if TYPE_CHECKING:
-    from facefold.evaluation.record import Record
+    from facefold.records.record import Record
 
 PARENT = "mlflow.parentRunId"
 FAMILY = "facefold.family"  # On an experiment's run and on all below it: its `experiment_key`.

@@ -15,7 +15,7 @@ from facefold.tracking.store import public
 if TYPE_CHECKING:
     import optuna
 
-    from facefold.evaluation.record import Record
+    from facefold.records.record import Record
 
 
 def sync_studies(records: Sequence["Record"], progress: Progress) -> None:

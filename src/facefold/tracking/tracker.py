@@ -20,8 +20,8 @@ from facefold.tracking.studies import sync_studies
 from facefold.tracking.writer import PAGE, Writer
 
 if TYPE_CHECKING:
-    from facefold.evaluation.record import Record
     from facefold.evaluation.runner import OnEpoch
+    from facefold.records.record import Record
 
 T = TypeVar("T")
 

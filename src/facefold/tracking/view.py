@@ -25,7 +25,7 @@ def landing_page(experiment_id: str) -> str:
 
 
 def experiment_tags(experiment_id: str) -> dict[str, str]:
-    from facefold.evaluation.protocols import AS_IS
+    from facefold.protocols.registry import AS_IS
     from facefold.settings.params import PROTOCOLS
 
     marks = ("", "invalid.")

@@ -24,7 +24,7 @@ from facefold.tracking.ledger import (
 from facefold.tracking.store import Store, as_run
 
 if TYPE_CHECKING:
-    from facefold.evaluation.record import Record
+    from facefold.records.record import Record
 
 PAGE = "facefold.page"
 

@@ -1,0 +1,1 @@
+"""Metrics, statistics and comparisons, each a function of records."""

@@ -1,0 +1,68 @@
+"""What a split gives away: test samples whose picture, or whose person, was in training."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from facefold.duplicates.groups import overlapping_parts
+from facefold.protocols.registry import AS_IS, Fold
+
+NEW_FACES = "new faces"
+NEW_SET = "new faces and cameras"
+KNOWN_FACES = "known faces"
+UNKNOWN_PEOPLE = "people could not be separated"
+UNSEEN_TRAINING = "training data not at hand"
+INVALID = "invalid: copies on both sides"
+STRICTEST_FIRST = (NEW_FACES, NEW_SET, UNKNOWN_PEOPLE, KNOWN_FACES, UNSEEN_TRAINING, INVALID)
+
+
+class Copies:
+    """Which rows of a manifest show the same picture.
+
+    Rows with one `digest` are exact copies. `twins` pairs near copies in `first` and `second`;
+    overlapping parts of one recording count as near copies too.
+    """
+
+    def __init__(self, manifest: pd.DataFrame, twins: pd.DataFrame) -> None:
+        self.picture = pd.factorize(manifest["digest"])[0]
+        pairs = np.hstack([twins[["first", "second"]].to_numpy(int).T, overlapping_parts(manifest)])
+        first, second = self.picture[pairs]
+        self.links = np.concatenate([first, second]), np.concatenate([second, first])
+
+    def exact(self, test: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """For each of `test`: is it identical to one of `train`?"""
+        return np.isin(self.picture[test], self.picture[train])
+
+    def near(self, test: np.ndarray, train: np.ndarray) -> np.ndarray:
+        """For each of `test`: has it an exact or a near twin among `train`?"""
+        seen = self.picture[train]
+        twins = self.links[1][np.isin(self.links[0], seen)]
+        return np.isin(self.picture[test], np.concatenate([seen, twins]))
+
+
+def shared_people(manifest: pd.DataFrame, test: np.ndarray, train: np.ndarray) -> list[str]:
+    subjects = manifest["subject"]
+    return sorted(set(subjects.iloc[test].dropna()) & set(subjects.iloc[train]))
+
+
+def what_it_tells(protocol: str, manifest: pd.DataFrame, folds: Sequence[Fold]) -> str:
+    """Judged from the folds themselves, not from the protocol's name."""
+    if protocol == "oversample-first":
+        return INVALID
+    if protocol == AS_IS:
+        return UNSEEN_TRAINING
+    if protocol == "cross-dataset":
+        groups, (fold,) = manifest["group"].to_numpy(), folds
+        shares = np.isin(groups[fold.test], groups[fold.development]).any()
+        return UNKNOWN_PEOPLE if shares else NEW_SET
+    if "subject" not in manifest:
+        return UNKNOWN_PEOPLE
+    for fold in folds:
+        # Validation chooses the model, so its people are known too, unless they are what is scored.
+        scores_validation = np.array_equal(fold.test, fold.validation)
+        if shared_people(
+            manifest, fold.test, fold.train if scores_validation else fold.development
+        ):
+            return KNOWN_FACES
+    return NEW_FACES

@@ -1,0 +1,1 @@
+"""Findings on a data set, and checks of finished records."""

@@ -1,0 +1,103 @@
+"""Auditing a data set, by itself or against a training set, and someone else's result on it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from facefold.analysis.leaks import Copies
+from facefold.auditing.findings import (
+    cached_audit,
+    choose_suspects,
+    copy_pairs,
+    count_leaks,
+    describe_pairs,
+)
+from facefold.auditing.predictions import score_predictions
+from facefold.datasets.cropping import cached_faces
+from facefold.datasets.joining import join_sets
+from facefold.datasets.opening import open_raw
+from facefold.datasets.store import Dataset
+from facefold.progress import SILENT, Progress
+from facefold.settings.params import FacePolicy
+from facefold.settings.preparation import Preparation
+
+
+@dataclass(frozen=True)
+class Audit:
+    name: str
+    findings: dict[str, Any]  # What `facefold audit --json` prints.
+    suspects: np.ndarray  # uint8 (n, 2, 64, 64, 3), as `findings["suspects"]` describes them.
+    restricted: bool
+    synthetic: bool
+
+    def page(self, faces: FacePolicy = "auto") -> str:
+        """One self-contained HTML page."""
+        from facefold.report.page import audit_page
+
+        kind = {"restricted": self.restricted, "synthetic": self.synthetic}
+        return audit_page(self.findings, self.suspects, name=self.name, faces=faces, **kind)
+
+
+def audit(
+    path: str | PathLike[str],
+    *,
+    against: str | PathLike[str] | None = None,
+    predictions: str | PathLike[str] | None = None,
+    cropped: bool = False,
+    preparation: Mapping[str, Any] | None = None,
+    progress: Progress = SILENT,
+) -> Audit:
+    """Find the copies, blanks, conflicting labels and leaks in the data set at `path`.
+
+    `against` is a separate training set. `predictions` is a table from any other tool.
+    """
+    settings = Preparation.parse(preparation, "")
+    opened = open_raw(Path(path), settings, cropped)
+    training = open_raw(Path(against), settings.for_another_set(), cropped) if against else None
+    store = cached_faces(opened, progress)
+    own = cached_audit(store, progress)
+    findings, suspects = dict(own.findings), own.suspects
+    manifest, twins, outside = store.manifest, own.twins, 0
+    if training:
+        train = cached_faces(training, progress)
+        manifest, twins = join_sets(train, store, progress)
+        outside = len(train.manifest)
+        findings, suspects = _with_leaks(findings, suspects, manifest, twins, train, store)
+        findings["against"] = training.name
+    if predictions:
+        copies = Copies(manifest, twins)
+        table, root = Path(predictions), opened.root
+        findings["predictions"] = score_predictions(table, root, manifest, copies, outside)
+    restricted = any(data.restricted for data in (opened, training) if data)
+    return Audit(opened.name, findings, suspects, restricted, opened.synthetic)
+
+
+def _with_leaks(
+    findings: dict[str, Any],
+    suspects: np.ndarray,
+    manifest: pd.DataFrame,
+    twins: pd.DataFrame,
+    train: Dataset,
+    test: Dataset,
+) -> tuple[dict[str, Any], np.ndarray]:
+    """The findings with the leaks between the two sets in place of those within the test set."""
+    trained, tested = np.split(np.arange(len(manifest)), [len(train.manifest)])
+    leaks = count_leaks(manifest, Copies(manifest, twins), tested, trained)
+    pairs = choose_suspects(manifest, copy_pairs(manifest, twins))
+    pairs = pairs[pairs["kind"] == "leak"]
+    ends = train.thumbnails(pairs["first"]), test.thumbnails(pairs["second"] - len(trained))
+    names = [store.manifest.get("subject", ()) for store in (train, test)]
+    kept = [number for number, pair in enumerate(findings["suspects"]) if pair["kind"] != "leak"]
+    return {
+        **findings,
+        # Equal names in two sets need not be one person, nor different names two.
+        "leaks": {"validation": None, "test": {**leaks, "people": None}},
+        "test_in_validation": None,
+        "shared_names": sorted(set(names[0]) & set(names[1])),
+        "suspects": describe_pairs(manifest, pairs) + [findings["suspects"][n] for n in kept],
+    }, np.concatenate([np.stack(ends, axis=1), suspects[kept]])

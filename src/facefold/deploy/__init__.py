@@ -1,0 +1,1 @@
+"""Making bundles, and predicting with them on files."""

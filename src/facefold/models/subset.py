@@ -1,0 +1,85 @@
+"""What a model is fitted on, and what a fitted model can do."""
+
+import mmap
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+
+def mapping(array: np.ndarray) -> tuple[Any, ...] | None:
+    """The arguments of `np.memmap` that open it again; None for a slice, or an array in memory."""
+    if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
+        return array.filename, array.dtype, "r", array.offset, array.shape
+    return None
+
+
+class Features:
+    """A data set's feature tensor, one row a sample, usually memory-mapped."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def gram(self) -> np.ndarray:
+        """Every pair's dot product, computed once for all folds and trials.
+
+        An entry depends on its two rows alone, so a fold's slice knows nothing of its test rows.
+        """
+        gram = np.zeros((len(self), len(self)))
+        step = max(256, 2**23 // len(self))
+        for start in range(0, self.values.shape[1], step):
+            columns = self.values[:, start : start + step].astype(np.float64)
+            gram += columns @ columns.T
+        return gram
+
+    def chunks(self, rows: np.ndarray, values: int = 2**22) -> Iterator[tuple[slice, np.ndarray]]:
+        """The given rows in pieces of bounded size, each with its place in `rows`."""
+        step = max(1, values // self.values[0].size)
+        for start in range(0, len(rows), step):
+            place = slice(start, start + step)
+            yield place, self.values[rows[place]]
+
+
+@dataclass(frozen=True)
+class Subset:
+    """Some rows of a feature tensor with their labels, and no other row's."""
+
+    features: Features
+    rows: np.ndarray
+    targets: np.ndarray  # (n,) numbers of classes
+    classes: int
+    votes: np.ndarray | None = None  # (n, classes) soft labels
+    # (n,) codes of each of `training.columns`, from 0, in the order of their sorted values.
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    labels: tuple[str, ...] = ()  # The name of each class.
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, places: np.ndarray) -> "Subset":
+        votes = None if self.votes is None else self.votes[places]
+        columns = {name: codes[places] for name, codes in self.columns.items()}
+        rows, targets = self.rows[places], self.targets[places]
+        return replace(self, rows=rows, targets=targets, votes=votes, columns=columns)
+
+    def class_weights(self) -> np.ndarray:
+        """(classes,) weights under which each class counts the same, averaging 1 a sample."""
+        counts = np.bincount(self.targets, minlength=self.classes)
+        return len(self) / np.count_nonzero(counts) / np.maximum(counts, 1)
+
+
+class Classifier(Protocol):
+    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        """(n, classes): the larger, the likelier."""
+
+    def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        """(n, D): the representation that the last, linear step decides on."""
+
+    def saliency(self, samples: Subset) -> np.ndarray | None:
+        """(classes, h, w): where in the face each class's evidence lies, if that can be told."""

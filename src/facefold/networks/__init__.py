@@ -1,0 +1,1 @@
+"""Encoders, backbones, optimisers and devices. Only torch and timm are needed."""

@@ -1,0 +1,1 @@
+"""Splitters: a manifest to folds. They see neither pixels nor models."""

@@ -1,0 +1,35 @@
+"""Which records a workspace or a folder holds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from facefold.errors import UserError
+from facefold.records.record import RUN, Record, record_folders
+from facefold.settings.params import load_params
+from facefold.settings.paths import EVALUATIONS, RESULTS, is_workspace
+
+
+def planned_records(workspace: Path) -> list[Path]:
+    """The records that `params.yaml` asks for. DVC leaves those of removed experiments behind."""
+    return [
+        workspace / RESULTS / name / protocol
+        for name, experiment in load_params(workspace).every_experiment.items()
+        for protocol in experiment.protocols
+    ]
+
+
+def current_records(folders: Sequence[Path] = (Path(),), required: bool = True) -> list[Record]:
+    """The records in `folders`. In a workspace, those are its experiments' and `evaluations/`."""
+    found: dict[Path, Path] = {}
+    for folder in folders:
+        if is_workspace(folder):
+            own = [path for path in planned_records(folder) if (path / RUN).is_file()]
+            own += record_folders(folder / EVALUATIONS)
+        else:
+            own = record_folders(folder)
+        if required and not own:
+            raise UserError(
+                f"{folder.absolute()} holds no records; run `dvc repro` or `facefold evaluate`."
+            )
+        found |= {path.resolve(): path for path in own}
+    return [Record(path) for path in found.values()]

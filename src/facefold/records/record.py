@@ -1,0 +1,166 @@
+"""A record: what one experiment leaves on disk for one protocol. Every figure is a view of it."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from facefold.errors import UserError
+from facefold.files import atomic, file_digest, read_json, value_digest, write_json
+from facefold.protocols.registry import Fold
+from facefold.records.outcomes import Outcomes
+
+FORMAT = 1
+RUN = "run.json"
+PICTURES = "pictures.npz"
+TABLES = (
+    "predictions",
+    "samples",
+    "folds",
+    "twins",
+    "sources",
+    "trials",
+    "curves",
+    "stress",
+    "neighbours",
+)
+PROBABILITY = "p."  # The prefix of each label's column in `predictions`.
+SEEN = "bundle.seen"  # A column of `samples`: whether the scored bundle was trained on it.
+
+
+class Tables:
+    """The tables of one evaluation, by name. docs/records.md lists their columns."""
+
+    def __init__(self, tables: Mapping[str, pd.DataFrame]) -> None:
+        self._tables = dict(tables)
+
+    def table(self, name: str) -> pd.DataFrame:
+        return self._tables[name]
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        folds = []
+        for name, rows in self.table("folds").groupby("fold", sort=False):
+            train, validation, test = (
+                rows.loc[rows["role"] == role, "row"].to_numpy() for role in _ROLES
+            )
+            inner = rows.loc[rows["role"] != "test", "inner"].to_numpy()
+            folds.append(Fold(name, train, validation, test, inner if (inner >= 0).any() else None))
+        return folds
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        """The predictions, with `correct` and each sample's `row` in `samples`."""
+        predictions = self.table("predictions").reset_index(drop=True)
+        return predictions.assign(
+            correct=predictions["label"] == predictions["predicted"],
+            row=pd.Index(self.table("samples")["id"]).get_indexer(predictions["id"]),
+        )
+
+    def outcomes(self, chosen: np.ndarray | None = None) -> Outcomes:
+        """Right and wrong by sample and seed, for all `answers` or the `chosen` ones."""
+        answers = self.answers if chosen is None else self.answers[chosen]
+        repeat = answers.groupby(["seed", "id"]).cumcount().rename("repeat")
+        correct = answers.set_index(["id", repeat, "seed"])["correct"].unstack().astype(float)
+        samples = self.table("samples").set_index("id")
+        if "subject" not in samples:
+            return Outcomes(correct, None)
+        people = samples["subject"][correct.index.get_level_values("id")].set_axis(correct.index)
+        return Outcomes(correct, None if people.isna().any() else people)
+
+
+class Record(Tables):
+    def __init__(self, folder: Path) -> None:
+        super().__init__({})
+        self.folder = folder
+        try:
+            self.run: dict[str, Any] = read_json(folder / RUN)
+            self.stored = dict(self.run)  # As the file has it, before any migration.
+            newer = self.run["format"] > FORMAT
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{folder / RUN} is not a readable record: {error}") from None
+        if newer:
+            raise UserError(f"{folder} was written by a newer facefold; upgrade to read it.")
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return self.run["metrics"]
+
+    def table(self, name: str) -> pd.DataFrame:
+        if name not in self._tables:
+            path = self.folder / f"{name}.parquet"
+            try:
+                self._tables[name] = pd.read_parquet(path)
+            except (OSError, ValueError) as error:
+                raise UserError(f"{path} is missing or damaged; pull or rerun it.") from error
+        return self._tables[name]
+
+    @cached_property
+    def pictures(self) -> dict[str, np.ndarray]:
+        if not (self.folder / PICTURES).is_file():
+            raise UserError(f"{self.folder / PICTURES} is missing; pull it, or use --faces never.")
+        with np.load(self.folder / PICTURES) as arrays:
+            return dict(arrays)
+
+
+def run_keys(
+    run: Mapping[str, Any], manifest: pd.DataFrame, folds: Sequence[Fold]
+) -> dict[str, str]:
+    """Hashes that identify the experiment, this protocol's run of it, and the test that it took."""
+    names = ("experiment", "method", "label", "recipe", "seeds", "folds", "scored", "code")
+    raw = [data["raw_digest"] for data in (run["dataset"], run["test_dataset"]) if data]
+    experiment = value_digest([[run[name] for name in names], run["material_digest"], raw])
+    tested = manifest[["id", "label", "digest"]].iloc[np.concatenate([f.test for f in folds])]
+    return {
+        "key": value_digest([experiment, run["protocol"], run["threads"]]),
+        "experiment_key": experiment,
+        "test_digest": value_digest([len(folds), sorted(tested.to_numpy().tolist())]),
+    }
+
+
+def write_record(
+    folder: Path,
+    run: Mapping[str, Any],
+    tables: Mapping[str, pd.DataFrame],
+    pictures: Mapping[str, Any],
+    checkpoints: Iterable[Path] = (),
+) -> Record:
+    with atomic(folder) as draft:
+        draft.mkdir()
+        for name, table in tables.items():
+            table.to_parquet(draft / f"{name}.parquet", index=False)
+        np.savez_compressed(draft / PICTURES, **pictures)
+        for path in checkpoints:
+            (draft / path.name).write_bytes(path.read_bytes())
+        files = {path.name: file_digest(path) for path in sorted(draft.iterdir())}
+        write_json(draft / RUN, {"format": FORMAT, **run, "files": files})
+    return Record(folder)
+
+
+def record_folders(folder: Path) -> list[Path]:
+    """Every record at or below `folder`, but no half-written one, nor MLflow's copy of one."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name[0] != "." and name != "mlartifacts")
+        if RUN in files or "predictions.parquet" in files:
+            found.append(Path(parent))
+    return found
+
+
+_ROLES = ("train", "validation", "test")
+
+
+def folds_table(folds: Sequence[Fold]) -> pd.DataFrame:
+    parts = []
+    for fold in folds:
+        rows = np.concatenate([fold.development, fold.test])
+        inner = np.full(len(rows), -1, np.int8)
+        if fold.inner is not None:
+            inner[: len(fold.inner)] = fold.inner
+        roles = np.repeat(_ROLES, [len(fold.train), len(fold.validation), len(fold.test)])
+        parts.append(pd.DataFrame({"fold": fold.name, "row": rows, "role": roles, "inner": inner}))
+    return pd.concat(parts, ignore_index=True)

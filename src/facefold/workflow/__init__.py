@@ -1,1 +1,0 @@
-"""What each command and each DVC stage does, from start to end."""

@@ -1,0 +1,1 @@
+"""A DVC workspace: making it, filling it, and the stages of its `dvc.yaml`."""

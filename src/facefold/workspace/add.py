@@ -1,0 +1,164 @@
+"""Adding a data set to a workspace, with experiments that suit it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+
+from facefold.datasets import RawData
+from facefold.datasets.cropping import natural_size
+from facefold.datasets.opening import open_raw
+from facefold.errors import UserError
+from facefold.faces import load_detector
+from facefold.labels import ordered
+from facefold.progress import Progress
+from facefold.protocols.registry import default_protocols, make_folds
+from facefold.settings.editing import editing_params, put
+from facefold.settings.params import NAME, Experiment, Params, Study, load_params
+from facefold.settings.paths import RAW
+from facefold.settings.preparation import Preparation
+from facefold.settings.recipe import FER_LAYOUTS, Recipe
+from facefold.workspace.copying import import_dataset
+from facefold.workspace.plan import recipe_of
+
+_LARGE = 5000  # Samples, beyond which the default SVMs work at `_SMALL_SIDE`.
+_SMALL_SIDE = 48
+_PICTURE_BUDGET = 120_000  # What the default network sees over all folds: a few minutes on a CPU.
+
+
+@dataclass(frozen=True)
+class Added:
+    name: str
+    dataset: RawData
+    detector: str
+    experiments: dict[str, list[str]]  # Each with its protocols.
+    has_demo: bool
+
+    def describe(self) -> str:
+        manifest = self.dataset.manifest
+        counts = manifest["label"].value_counts()
+        people = f"{manifest['subject'].nunique()} people" if "subject" in manifest else None
+        lines = [
+            f"{self.name}: {len(manifest):,} {'clips' if self.dataset.clips else 'stills'} "
+            f"in the layout '{self.dataset.layout}', of {people or 'unknown people'}"
+            + (", with an official split." if "split" in manifest else "."),
+            "Classes: " + ", ".join(f"{name} {counts[name]:,}" for name in ordered(counts.index)),
+            "Faces: " + ("taken as cropped" if self.detector == "none" else self.detector),
+            *self.dataset.notes,
+            *(f"Experiment {name}: {', '.join(own)}" for name, own in self.experiments.items()),
+        ]
+        if self.has_demo:
+            lines.append("The synthetic demo runs too, until you delete it from params.yaml.")
+        return "\n".join([*lines, "Next: dvc repro"])
+
+
+def add_dataset(
+    path: Path,
+    *,
+    name: str | None,
+    methods: Sequence[str],
+    protocols: Sequence[str],
+    cropped: bool,
+    preparation: Mapping[str, Any],
+    progress: Progress,
+) -> Added:
+    params = load_params(Path())
+    here = next((key for key in params.datasets if path.resolve() == (RAW / key).resolve()), None)
+    stored = params.datasets[here].model_dump() if here and not name else {}
+    opened = open_raw(path, Preparation.parse({**stored, **preparation}, ""), cropped)
+    dataset, settings = opened, opened.preparation
+    name = name or here or _plain(opened.name) or "faces"
+    if not re.fullmatch(NAME, name):
+        raise UserError(f"A name takes only letters, digits, - and _; try --name {_plain(name)}.")
+    if name != here and name in params.generated:
+        raise UserError(f"'{name}' names a generated set here; choose another with --name.")
+    if dataset.manifest["label"].nunique() < 2:
+        raise UserError(f"{path} has only one class; check its labels, or give a --pattern.")
+    existing = params.datasets.get(name)
+    for key in [*preparation, *["detector"] * cropped] if existing else ():
+        if getattr(existing, key) != getattr(settings, key):
+            raise UserError(f"datasets.{name} has another {key}; edit it in params.yaml.")
+    weights = settings.detector_weights
+    load_detector(settings.detector, Path(weights) if weights else None)
+
+    planned = _experiments(params, name, dataset, methods, protocols)
+    rewritten = name != here and import_dataset(dataset, RAW / name, progress)
+    with editing_params(Path()) as document:
+        if not existing:
+            entry = settings.model_dump(exclude_defaults=True) | {"detector": settings.detector}
+            put(
+                document,
+                "datasets",
+                name,
+                entry | {"layout": "table" if rewritten else dataset.layout},
+            )
+        for key, entry in reversed(planned.items()):
+            if entry["features"] not in document["features"]:
+                put(document, "features", entry["features"], {"dataset": name})
+            put(document, "experiments", key, entry)
+    scheduled = {key: entry["protocols"] for key, entry in planned.items()}
+    return Added(name, dataset, (existing or settings).detector, scheduled, bool(params.generated))
+
+
+def _experiments(
+    params: Params, name: str, dataset: RawData, methods: Sequence[str], protocols: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    """The new entries of `experiments`. Those with equal inputs share an entry of `features`."""
+    features = {
+        recipe_of(experiment).resolved(dataset.clips).extraction: experiment.features
+        for experiment in params.every_experiment.values()
+        if experiment.dataset == name
+    }
+    planned = {}
+    for method in dict.fromkeys(methods or _default_methods(dataset)):
+        if (key := f"{name}-{method}") in params.every_experiment:
+            if methods or protocols:
+                raise UserError(f"The experiment {key} exists already; edit it in params.yaml.")
+            continue
+        entry: dict[str, Any] = {"dataset": name, "method": method, "features": name}
+        recipe = recipe_of(Experiment.parse(entry, "")).resolved(dataset.clips)
+        own = list(protocols) or default_protocols(dataset.manifest, recipe.model.is_svm)
+        fits = _count_fits(dataset, Study.parse({"protocols": own}, "").protocols)
+        changes = {} if methods else _within_minutes(recipe, dataset, fits)
+        extraction = recipe.changed(changes).extraction
+        fresh = f"{name}-{extraction.kind}"
+        taken = fresh in params.features or fresh in features.values()
+        entry["features"] = features.setdefault(extraction, key if taken else fresh)
+        planned[key] = {**entry, "protocols": own} | ({"set": changes} if changes else {})
+    return planned
+
+
+def _default_methods(dataset: RawData) -> list[str]:
+    suits_swift = len(dataset.manifest) <= _LARGE and dataset.layout not in FER_LAYOUTS
+    return ["hog-svm", "lbp-svm", *(["swift-svm"] if suits_swift else []), "swift"]
+
+
+def _plain(name: str) -> str:
+    letters = normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"[^a-z0-9]+", "-", letters.lower()).strip("-")
+
+
+def _count_fits(dataset: RawData, protocols: Sequence[str]) -> int:
+    """Drawing the folds also refuses now, not in `dvc repro`, a protocol that cannot run."""
+    if "cross-dataset" in protocols:
+        raise UserError("Add both sets first, then name them under `cross` in params.yaml.")
+    manifest = dataset.manifest.assign(group=np.arange(len(dataset.manifest)))
+    return sum(len(make_folds(protocol, manifest)) for protocol in protocols)
+
+
+def _within_minutes(recipe: Recipe, dataset: RawData, fits: int) -> dict[str, Any]:
+    """Changes that keep a default method to a few minutes on two cores."""
+    count, training = len(dataset.manifest), recipe.training
+    if recipe.model.is_svm:
+        large = count > _LARGE and natural_size(dataset, np.arange(count)) > _SMALL_SIDE
+        return {"input.size": _SMALL_SIDE} if large else {}
+    trained = 0.7 * count
+    pictures = trained * ((training.frames or recipe.input.frames) if dataset.clips else 1)
+    changes = {"training.epochs": int(np.clip(_PICTURE_BUDGET / (fits * pictures), 1, 40))}
+    if trained < 10 * training.batch:  # A small set needs more steps, not larger ones.
+        changes["training.batch"] = 16
+    return changes
