@@ -13,8 +13,8 @@ import torch
 
 from benchmarks.speed import training as throughput
 from benchmarks.speed.training import noise, swift
-from facefold.models import training
-from facefold.models.fitted import FittedNetwork
+from facefold.models.neural import training
+from facefold.models.neural.fitted import FittedNetwork
 from facefold.networks.hardware import best_device, describe
 
 

@@ -11,7 +11,7 @@ from benchmarks.speed.timing import command
 TRAINING = """
 import numpy as np
 from facefold.models.subset import Features, Subset
-from facefold.models.training import fit_network
+from facefold.models.neural.training import fit_network
 from facefold.settings.recipe import Recipe
 
 values = np.load("values.npy", mmap_mode="r")
@@ -26,7 +26,7 @@ fit_network(Recipe.parse(recipe, ""), train, train.take(rows[:64]), 0)
 """
 FEEDING = """
 import numpy as np, torch
-from facefold.models.batches import Feed
+from facefold.models.neural.batches import Feed
 from facefold.models.subset import Features
 
 values = np.load("values.npy", mmap_mode="r")

@@ -11,9 +11,9 @@ from torchvision import datasets
 from torchvision.transforms import v2
 
 from benchmarks.speed.timing import seconds
-from facefold.models.network import build_network
+from facefold.models.neural.building import build_network
+from facefold.models.neural.training import fit_network
 from facefold.models.subset import Features, Subset
-from facefold.models.training import fit_network
 from facefold.networks.hardware import best_device, describe
 from facefold.settings.recipe import load_recipe
 

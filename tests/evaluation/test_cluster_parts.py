@@ -12,25 +12,25 @@ import toys
 
 from facefold.errors import UserError
 from facefold.evaluation import worker
-from facefold.models import training
-from facefold.models.parcels import Parcels
+from facefold.models.neural import training
+from facefold.models.pickling import WorkPickler
 from facefold.models.subset import Features
 from facefold.protocols.registry import make_folds
 
 TABLE = toys.manifest()
 
 
-def test_a_parcel_names_its_tensors_and_each_is_written_once_at_most(tmp_path):
+def test_pickled_work_names_its_tensors_and_each_is_written_once_at_most(tmp_path):
     np.save(tmp_path / "values.npy", values := np.random.default_rng(0).random((200, 100)))
     (scratch := tmp_path / "scratch").mkdir()
-    parcels, mapped = Parcels(scratch), np.load(tmp_path / "values.npy", mmap_mode="r")
+    pickler, mapped = WorkPickler(scratch), np.load(tmp_path / "values.npy", mmap_mode="r")
     whole, part = Features(mapped), Features(mapped[50:])
     gram = whole.gram
     for _ in range(2):
-        parcel = parcels.pack([whole, whole, part])
-    assert len(parcel) < 2000
+        pickled = pickler.dumps([whole, whole, part])
+    assert len(pickled) < 2000
     assert len(list(scratch.iterdir())) == 2  # The Gram matrix and the slice.
-    first, second, third = pickle.loads(parcel)
+    first, second, third = pickle.loads(pickled)
     assert first is second
     np.testing.assert_array_equal(first.values, values)
     np.testing.assert_array_equal(vars(first)["gram"], gram)

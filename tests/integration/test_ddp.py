@@ -15,8 +15,8 @@ from integration import witness
 
 from facefold.errors import UserError
 from facefold.evaluation.results import run_folds
-from facefold.models import training
-from facefold.models.batches import Epochs
+from facefold.models.neural import training
+from facefold.models.neural.batches import Epochs
 from facefold.protocols.registry import make_folds
 from facefold.settings.recipe import Model
 

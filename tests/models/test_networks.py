@@ -7,12 +7,12 @@ from safetensors.torch import save_file
 
 from facefold.errors import UserError
 from facefold.features.extract import Extractor
-from facefold.models import batches, training
-from facefold.models.augment import augment
-from facefold.models.fitted import FittedNetwork
-from facefold.models.muon import orthogonalise
-from facefold.models.training import fit_network
+from facefold.models.neural import batches, training
+from facefold.models.neural.fitted import FittedNetwork
+from facefold.models.neural.training import fit_network
+from facefold.networks.augment import augment
 from facefold.networks.encoders import Centre
+from facefold.networks.muon import orthogonalise
 from facefold.settings.training import Augment
 
 TABLE = toys.manifest()

@@ -20,7 +20,7 @@ from facefold.datasets import read_dataset
 from facefold.evaluation.job import Job
 from facefold.evaluation.results import run_folds
 from facefold.files import file_digest
-from facefold.models import training
+from facefold.models.neural import training
 from facefold.progress import SILENT
 from facefold.protocols.registry import make_folds
 from facefold.settings.params import Params
@@ -50,7 +50,7 @@ def die_in_the_second_folds_last_epoch(event, arguments):
             os.kill(os.getpid(), signal.SIGKILL)
 
 if __name__ == "__main__":
-    from facefold.models import training
+    from facefold.models.neural import training
 
     training.CHECKPOINT_SECONDS, saves = 0, []
     sys.addaudithook(die_in_the_second_folds_last_epoch)

@@ -25,7 +25,7 @@ from facefold.features.extract import Extractor
 from facefold.files import value_digest
 from facefold.inference.bundle import BUNDLES, Bundle, Crops, Description, check_target
 from facefold.media import MediaError
-from facefold.models.fitted import load_network
+from facefold.models.neural.fitted import load_network
 from facefold.models.onnx_export import to_onnx
 from facefold.progress import Progress
 from facefold.protocols.registry import AS_IS, Fold, make_folds

@@ -12,7 +12,7 @@ from joblib import Parallel, ParallelBackendBase, delayed
 from facefold.errors import UserError
 from facefold.evaluation.job import Answers, Job
 from facefold.evaluation.worker import perform, software
-from facefold.models.parcels import Parcels
+from facefold.models.pickling import WorkPickler
 from facefold.progress import Progress
 
 try:
@@ -30,10 +30,10 @@ def run_on_cluster(
         TemporaryDirectory(dir=work, ignore_cleanup_errors=True) as scratch,
         _connected(address) as client,
     ):
-        parcels, setting = Parcels(Path(scratch)), (software(), Path.cwd(), Path(scratch))
+        parcels, setting = WorkPickler(Path(scratch)), (software(), Path.cwd(), Path(scratch))
 
         def run(calls: list[tuple[Any, ...]]) -> list[Any]:
-            tasks = [delayed(perform)(parcels.pack(call), *setting) for call in calls]
+            tasks = [delayed(perform)(parcels.dumps(call), *setting) for call in calls]
             return Parallel(backend=_Dask(client), batch_size=1, pre_dispatch=most or "all")(tasks)
 
         if not client.nthreads():

@@ -70,7 +70,7 @@ def tune_network(
     checkpoint: Path,
     memory: Path,
 ) -> Fit:
-    from facefold.models.training import fit_network
+    from facefold.models.neural.training import fit_network
     from facefold.networks.hardware import describe
 
     validation = split[1]
@@ -118,8 +118,8 @@ class _Trials:
     def __call__(
         self, settings: dict[str, Any], hopeless: Callable[[float], bool], may_train: bool = True
     ) -> float | None:
-        from facefold.models.module import DivergedError
-        from facefold.models.training import fit_network
+        from facefold.models.estimator import DivergedError
+        from facefold.models.neural.training import fit_network
 
         proxy = self.recipe.changed({**self.recipe.search.proxy, **settings})
         key = value_digest([proxy.model_dump(exclude={"search"}), self._system])

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from facefold.errors import UserError
-from facefold.models.batches import to_inputs
-from facefold.models.fitted import FittedNetwork
+from facefold.models.neural.batches import to_inputs
+from facefold.models.neural.fitted import FittedNetwork
 from facefold.models.subset import Classifier
 from facefold.models.svm import ABSENT, VOTE_LEAD, DualSVM, PrimalSVM
 

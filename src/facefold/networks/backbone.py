@@ -57,11 +57,12 @@ class Backbone(nn.Module):
         for buffer, key in (("mean", "mean"), ("deviation", "std")):
             values = torch.tensor(scaling[key][: self.channels]).view(1, -1, 1, 1)
             self.register_buffer(buffer, values, persistent=False)
-        self.auxiliary_logits: Tensor | None = None
+        self.auxiliary_logits: Tensor | None = None  # Of the last pass, while training.
 
     def forward(self, pictures: Tensor) -> Tensor:
         pictures = (pictures.expand(-1, self.channels, -1, -1) - self.mean) / self.deviation
         maps = self.network.forward_features(pictures.contiguous(memory_format=torch.channels_last))
+        self.auxiliary_logits = None
         if isinstance(maps, tuple):
             maps, self.auxiliary_logits = maps
         if maps.ndim == 3:  # A transformer's tokens: it knows best how to pool them.

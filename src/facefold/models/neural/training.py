@@ -15,11 +15,12 @@ import torch
 from pytorch_lightning.strategies import DDPStrategy
 
 from facefold.files import atomic
-from facefold.models.batches import Epochs
-from facefold.models.fitted import FittedNetwork
-from facefold.models.module import Epoch, ExpressionModule
-from facefold.models.network import build_network
-from facefold.models.ranks import Rank, other_ranks
+from facefold.models.estimator import Epoch
+from facefold.models.neural.batches import Epochs
+from facefold.models.neural.building import build_network
+from facefold.models.neural.fitted import FittedNetwork
+from facefold.models.neural.module import ExpressionModule, best_epoch
+from facefold.models.neural.ranks import Rank, other_ranks
 from facefold.models.subset import Subset
 from facefold.networks.hardware import (
     best_device,
@@ -39,16 +40,20 @@ def fit_network(
     seed: int,
     on_epoch: Callable[[Epoch], bool | None] = lambda epoch: None,
     checkpoint: Path | None = None,
+    template: Any = None,
 ) -> tuple[FittedNetwork, list[Epoch]]:
     """Train, going on from `checkpoint` if it exists. Returns the best epoch and the curve."""
     if (limit := recipe.training.validation_limit) and limit < len(validation):
         validation = validation.take(np.random.default_rng(0).permutation(len(validation))[:limit])
-    fit = partial(_fit, recipe, train, validation, seed, checkpoint)
+    fit = partial(_fit, recipe, train, validation, seed, checkpoint, template)
     with other_ranks(recipe.training.devices, fit):
         module = fit(0, on_epoch)
     network, device = module.network, best_device()
     network.load_state_dict(module.best_weights)
-    return FittedNetwork(network.to(device), recipe, device), module.curve
+    fitted = FittedNetwork(network.to(device), recipe, device)
+    fitted.curve = module.curve
+    fitted.ran = {"epoch": best_epoch(module.curve)["epoch"], "batch": module.epochs.batch}
+    return fitted, module.curve
 
 
 def _fit(
@@ -57,6 +62,7 @@ def _fit(
     validation: Subset,
     seed: int,
     checkpoint: Path | None,
+    template: Any,
     rank: int,
     on_epoch: Callable[[Epoch], bool | None] = lambda epoch: None,
 ) -> ExpressionModule:
@@ -66,8 +72,9 @@ def _fit(
         device = torch.device("cuda", rank)
     keep_freed_memory()
     torch.manual_seed(seed)
-    network = build_network(recipe, train.features.values.shape[1:], train.classes)
-    if not recipe.model.class_:  # A user's code may call `view`, which needs the usual layout.
+    network = build_network(recipe, train.features.values.shape[1:], train.classes, template)
+    if template is None and not recipe.model.class_:
+        # A user's code may call `view`, which needs the usual layout.
         network.to(memory_format=torch.channels_last)
     epochs = Epochs(train, recipe, seed, device, rank)
     compiled = recipe.training.compile

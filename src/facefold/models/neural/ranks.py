@@ -20,7 +20,7 @@ import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from facefold.errors import UserError
-from facefold.models.parcels import Parcels
+from facefold.models.pickling import WorkPickler
 from facefold.networks.hardware import best_device, torch_threads
 
 
@@ -54,7 +54,7 @@ def other_ranks(count: int, work: Callable[[int], Any]) -> Iterator[None]:
     threads = max(1, torch.get_num_threads() // count)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
-        (folder / "work").write_bytes(Parcels(folder).pack((work, count, threads)))
+        (folder / "work").write_bytes(WorkPickler(folder).dumps((work, count, threads)))
         others = {rank: stack.enter_context(_started(folder, rank)) for rank in range(1, count)}
         for rank, process in others.items():  # Joining would wait long for one that never comes.
             while not (folder / f"{rank}.ready").exists():
@@ -72,9 +72,13 @@ def other_ranks(count: int, work: Callable[[int], Any]) -> Iterator[None]:
 def _started(folder: Path, rank: int) -> Iterator["subprocess.Popen[bytes]"]:
     program = f"from {__name__} import follow; follow()"
     command = [sys.executable, "-P", "-c", program, str(folder), str(rank)]
+    # It must find a user's modules wherever this process does, or in the workspace.
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([*sys.path, str(Path.cwd())])}
     with (
         (folder / f"{rank}.log").open("wb") as log,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=log, stderr=log) as process,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment
+        ) as process,
     ):
         try:
             yield process

@@ -11,22 +11,16 @@ from scipy.special import log_softmax
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from facefold.errors import UserError
-from facefold.models.augment import augment, mix, shrink
-from facefold.models.batches import Epochs, to_inputs
-from facefold.models.ensemble import members
-from facefold.models.fitted import FittedNetwork
-from facefold.models.muon import Muon
+from facefold.models.estimator import DivergedError, Epoch
+from facefold.models.neural.batches import Epochs, to_inputs
+from facefold.models.neural.fitted import FittedNetwork
 from facefold.models.subset import Subset
+from facefold.networks.augment import augment, mix, shrink
+from facefold.networks.ensemble import members
+from facefold.networks.muon import Muon
 from facefold.settings.recipe import Recipe
 
-Epoch = dict[str, float]
-
 _SMALL_SHARE = 0.6  # Of a training, spent at `training.start_size`.
-
-
-class DivergedError(UserError):
-    """The loss is no longer a number."""
 
 
 class ExpressionModule(pl.LightningModule):
@@ -114,6 +108,7 @@ class ExpressionModule(pl.LightningModule):
             "validation_loss": -float(log_softmax(scores, 1)[range(len(scores)), targets].mean()),
             "validation_accuracy": float((scores.argmax(1) == targets).mean()),
         }
+        epoch["validation_score"] = epoch["validation_accuracy"]
         self.curve.append(epoch)
         if best_epoch(self.curve) is epoch:
             self.best_weights = copy.deepcopy(self.network.state_dict())
@@ -157,7 +152,7 @@ class ExpressionModule(pl.LightningModule):
 
 
 def best_epoch(curve: list[Epoch]) -> Epoch:
-    return max(curve, key=lambda epoch: (epoch["validation_accuracy"], -epoch["validation_loss"]))
+    return max(curve, key=lambda epoch: (epoch["validation_score"], -epoch["validation_loss"]))
 
 
 def _is_hidden_filter(weight: Tensor) -> bool:

@@ -1,28 +1,33 @@
 """Pickling work for another process, which maps its tensors from disk and is sent no copy."""
 
 import io
-import pickle
+from collections import ChainMap
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from facefold.models.subset import Features, mapping
 
 
-class Parcels:
+class WorkPickler:
     """A tensor that is in memory only, such as a Gram matrix, is written to `folder` once."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
         self._written: dict[int, tuple[np.ndarray, np.memmap]] = {}  # Held, to keep each id.
 
-    def pack(self, value: Any) -> bytes:
+    def dumps(self, work: Any) -> bytes:
         """For `pickle.loads`, in any process that sees the same files."""
-        pickler = pickle.Pickler(parcel := io.BytesIO())
-        pickler.dispatch_table = {Features: self._reduce}
-        pickler.dump(value)
-        return parcel.getvalue()
+        reducers = ChainMap({Features: self._reduce}, cloudpickle.Pickler.dispatch_table)
+
+        class Pickler(cloudpickle.Pickler):  # A user's class may exist in no module.
+            dispatch_table = reducers
+
+        stream = io.BytesIO()
+        Pickler(stream).dump(work)
+        return stream.getvalue()
 
     def _reduce(self, features: Features) -> tuple[Any, ...]:
         return _open, ({name: mapping(self._mapped(a)) for name, a in vars(features).items()},)
@@ -31,7 +36,8 @@ class Parcels:
         if mapping(array):
             return array
         if id(array) not in self._written:
-            np.save(path := self._folder / f"{len(self._written)}.npy", np.ascontiguousarray(array))
+            path = self._folder / f"{len(self._written)}.npy"
+            np.save(path, np.ascontiguousarray(array))
             self._written[id(array)] = array, np.load(path, mmap_mode="r")
         return self._written[id(array)][1]
 

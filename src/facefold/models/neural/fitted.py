@@ -2,25 +2,43 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save
+from safetensors.numpy import save
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from facefold.models.batches import Feed, to_inputs
-from facefold.models.ensemble import Views, members
-from facefold.models.network import Network, build_network
+from facefold.models.estimator import Epoch
+from facefold.models.neural.batches import Feed, to_inputs
+from facefold.models.neural.building import build_network
 from facefold.models.subset import Features, Subset
+from facefold.networks.ensemble import Views, members
 from facefold.networks.hardware import autocast, best_device
+from facefold.networks.heads import Network
 from facefold.settings.recipe import Recipe
 
+if TYPE_CHECKING:
+    import onnx
+
 _LEAST_SIDE = 5
+
+
+class Inputs(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+
+    def forward(self, values: Tensor) -> Tensor:
+        return to_inputs(values, self.size)
 
 
 class FittedNetwork:
     def __init__(self, network: nn.Module, recipe: Recipe, device: torch.device) -> None:
         self.network, self.recipe, self.device = network, recipe, device
+        self.curve: list[Epoch] = []
+        self.ran: dict[str, Any] = {}
 
     @property
     def predictor(self) -> nn.Module:
@@ -59,13 +77,17 @@ class FittedNetwork:
         np.add.at(totals, samples.targets, heats)
         return totals
 
-    def save(self, path: Path) -> None:
+    def weights(self) -> dict[str, np.ndarray]:
         state = self.network.state_dict()
-        tensors = {
-            key: value.cpu().clone(memory_format=torch.contiguous_format)
-            for key, value in state.items()
-        }
-        path.write_bytes(save(tensors))  # `save_file` reports a full disk as no OSError.
+        return {key: value.cpu().numpy().copy(order="C") for key, value in state.items()}
+
+    def to_onnx(self, example: np.ndarray) -> "onnx.ModelProto":
+        from facefold.networks.onnx import to_onnx
+
+        return to_onnx(nn.Sequential(Inputs(self.recipe.input.size), self.predictor), example)
+
+    def save(self, path: Path) -> None:
+        path.write_bytes(save(self.weights()))  # `save_file` reports a full disk as no OSError.
 
     @torch.inference_mode()
     def _map(
@@ -82,9 +104,11 @@ class FittedNetwork:
         return torch.cat(outputs).float().cpu().numpy()
 
 
-def load_network(recipe: Recipe, shape: tuple[int, ...], classes: int, path: Path) -> FittedNetwork:
+def load_network(
+    recipe: Recipe, shape: tuple[int, ...], classes: int, path: Path, template: Any = None
+) -> FittedNetwork:
     """What `FittedNetwork.save` wrote."""
-    network, device = build_network(recipe, shape, classes), best_device()
+    network, device = build_network(recipe, shape, classes, template), best_device()
     network.load_state_dict(load_file(path))
     return FittedNetwork(network.to(device), recipe, device)
 

@@ -1,0 +1,1 @@
+"""How a network is built, trained and run. Importing any of these modules loads torch."""
