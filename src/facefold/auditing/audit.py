@@ -20,7 +20,7 @@ from facefold.auditing.findings import (
 from facefold.auditing.predictions import score_predictions
 from facefold.datasets.cropping import cached_faces
 from facefold.datasets.joining import join_sets
-from facefold.datasets.opening import open_raw
+from facefold.datasets.opening import open_other, open_raw
 from facefold.datasets.store import Dataset
 from facefold.progress import SILENT, Progress
 from facefold.settings.params import FacePolicy
@@ -57,8 +57,8 @@ def audit(
     `against` is a separate training set. `predictions` is a table from any other tool.
     """
     settings = Preparation.parse(preparation, "")
-    opened = open_raw(Path(path), settings, cropped)
-    training = open_raw(Path(against), settings.for_another_set(), cropped) if against else None
+    opened = open_raw(Path(path), settings, cropped, progress)
+    training = open_other(Path(against), settings, cropped, progress) if against else None
     store = cached_faces(opened, progress)
     own = cached_audit(store, progress)
     findings, suspects = dict(own.findings), own.suspects

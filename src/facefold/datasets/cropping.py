@@ -123,6 +123,7 @@ def prepare_faces(
             "raw_digest": value_digest(sources.to_numpy().tolist()),
             "faces_digest": value_digest([digest, manifest.to_csv(lineterminator="\n")]),
             "notes": notes,
+            "understood": dataset.understood,
         }
         write_json(draft / "info.json", info)
     return Dataset(target)

@@ -1,13 +1,15 @@
 """What a reader finds, and the data set that is made of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from facefold.labels import ordered
 from facefold.media import Frame, read_frames
 from facefold.settings.preparation import Preparation
 
@@ -45,10 +47,42 @@ class RawData:
     movable: bool  # A copy of `files` in another folder reads the same.
     notes: tuple[str, ...]  # What the reader skipped or decided.
     files: tuple[Path, ...] = field(repr=False)  # Every existing file that the result depends on.
+    unused: tuple[str, ...] = field(default=(), repr=False)  # Media that are in no sample.
     name: str = ""
     path: Path = Path()  # What was read: the root, or a table in it.
     preparation: Preparation = field(default_factory=Preparation)
     archive: dict[str, str] | None = None  # The `file` that was unpacked, and its `sha256`.
+
+    @property
+    def understood(self) -> dict[str, Any]:
+        """How the files were read, in plain values for a record."""
+        manifest = self.manifest
+        return {
+            "layout": self.layout,
+            "pattern": self.preparation.pattern,
+            "kind": "clips" if self.clips else "stills",
+            "samples": len(manifest),
+            "classes": class_counts(manifest),
+            "subjects": manifest["subject"].nunique() if "subject" in manifest else None,
+            "splits": split_counts(manifest),
+            "unused": len(self.unused),
+            "notes": list(self.notes),
+        }
+
+    def describe(self) -> str:
+        """What was understood, for the user to check before any work is done."""
+        found = self.understood
+        how = f"the pattern '{found['pattern']}'"
+        if found["pattern"] is None:
+            how = f"the layout '{self.layout}'"
+        details = [
+            f"Classes: {counted(found['classes'])}",
+            f"Subjects: {found['subjects'] or 'unknown'}",
+            f"Splits: {counted(found['splits']) or 'none'}",
+            *self.notes,
+        ]
+        heading = f"{self.name}: {found['samples']:,} {found['kind']}, read by {how}."
+        return "\n  ".join([heading, *details])
 
     def frames(self, row: int, count: int) -> list[Frame]:
         """`count` frames of a sample. A missing or broken file raises MediaError."""
@@ -63,6 +97,23 @@ class RawData:
         """Plain tuples: pandas is slow a cell at a time, and makes no promise about threads."""
         columns = self.manifest.reindex(columns=["source", "start", "end"])
         return list(columns.itertuples(index=False, name=None))
+
+
+def class_counts(rows: pd.DataFrame) -> dict[str, int]:
+    counts = rows["label"].value_counts()
+    return {label: int(counts[label]) for label in ordered(counts.index)}
+
+
+def split_counts(rows: pd.DataFrame) -> dict[str, int]:
+    counts = rows["split"].value_counts() if "split" in rows else {}
+    return {name: int(counts[name]) for name in ("train", "validation", "test") if name in counts}
+
+
+def counted(counts: Mapping[str, int], most: int = 12) -> str:
+    """As in 'anger 30, fear 32'."""
+    shown = [f"{name} {count:,}" for name, count in list(counts.items())[:most]]
+    more = f" and {len(counts) - most:,} more" if len(counts) > most else ""
+    return ", ".join(shown) + more
 
 
 def listed(what: str, names: Sequence[str]) -> list[str]:

@@ -27,9 +27,10 @@ from facefold.datasets import (
 from facefold.datasets.archives import is_archive
 from facefold.datasets.dataset import MARKER, RawData, Samples, listed
 from facefold.datasets.tree import Tree, composed
-from facefold.errors import UserError, suggest
+from facefold.errors import UserError
 from facefold.media import is_clip, is_media
 from facefold.media.kinds import frame_files
+from facefold.settings.layouts import check_layout
 
 
 class Reader(Protocol):
@@ -67,8 +68,7 @@ def read_dataset(
 
     With a `cache` folder, a compressed table of pixels is decompressed only once.
     """
-    if layout is not None and layout not in LAYOUTS:
-        raise UserError(f"There is no layout '{layout}'; {suggest(layout, LAYOUTS)}")
+    check_layout(layout)
     if pattern is not None and layout not in (None, "pattern"):
         raise UserError(f"A pattern does not go with the layout '{layout}'; give only one.")
     if not path.exists():
@@ -133,8 +133,10 @@ def _dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
         else:
             missing.append(source)
     notes = samples.notes + listed("Listed but missing", missing)
+    unused = []
     if not tree.chosen and samples.pixels is None:
-        notes += _unread(tree, used)
+        unused = [file for file in tree.media if file not in used]
+        notes += listed("Pictures or videos not used", unused) + _unread(tree, used)
     marker = tree.root / MARKER
     if marker.is_file():
         used.add(marker.name)
@@ -152,6 +154,7 @@ def _dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
         movable=samples.movable,
         notes=tuple(notes),
         files=tuple(tree.root / file for file in sorted(used, key=composed)),
+        unused=tuple(unused),
     )
 
 
@@ -170,10 +173,9 @@ def _manifest(samples: Samples) -> pd.DataFrame:
 
 
 def _unread(tree: Tree, used: set[str]) -> list[str]:
-    """Notes on the files that play no part, other than documents."""
+    """A note on the files that play no part, other than media and documents."""
     media = set(tree.media)
     unread = [file for file in tree.files if file not in used]
-    notes = listed("Pictures or videos not used", [file for file in unread if file in media])
     kinds = Counter(
         file.rpartition(".")[2].lower()
         for file in unread
@@ -184,4 +186,4 @@ def _unread(tree: Tree, used: set[str]) -> list[str]:
         for kind, count in kinds.most_common()
         if kind not in ("txt", "md", "pdf")
     ]
-    return notes + ([f"Other files not read: {', '.join(counts)}."] if counts else [])
+    return [f"Other files not read: {', '.join(counts)}."] if counts else []

@@ -16,7 +16,23 @@ from facefold.settings.preparation import Preparation
 def open_raw(
     path: Path, preparation: Preparation, cropped: bool = False, progress: Progress = SILENT
 ) -> RawData:
-    """Read a data set or its archive. Face crops skip detection, unless a detector is named."""
+    """Read a data set or its archive, and say what was understood.
+
+    Face crops skip detection, unless a detector is named.
+    """
+    raw = _open(path, preparation, cropped)
+    progress.notice(raw.describe())
+    return raw
+
+
+def open_other(
+    path: Path, preparation: Preparation, cropped: bool = False, progress: Progress = SILENT
+) -> RawData:
+    """Read a second set, given the first set's `preparation`."""
+    return open_raw(path, preparation.for_another_set(), cropped, progress)
+
+
+def _open(path: Path, preparation: Preparation, cropped: bool) -> RawData:
     name, archive = dataset_name(path), None
     if is_archive(path) and path.exists():
         archive = {"file": portable(path), "sha256": file_digest(path)}

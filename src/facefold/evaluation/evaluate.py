@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from facefold.cache import cache_folder
-from facefold.datasets.opening import open_raw
+from facefold.datasets.opening import open_other, open_raw
 from facefold.errors import UserError
 from facefold.evaluation.cached import prepared
 from facefold.evaluation.experiment import Experiment
@@ -72,7 +72,7 @@ def evaluate(
     study = Study.parse({**options, "protocols": protocols or ["holdout"]}, "")
     settings = Preparation.parse(preparation, "")
 
-    opened = open_raw(Path(path), settings, cropped)
+    opened = open_raw(Path(path), settings, cropped, progress)
     recipe = recipe.resolved(opened.clips)
     files = recipe_files(recipe)
     manifest = opened.manifest
@@ -86,7 +86,7 @@ def evaluate(
     tracker = Tracker(workspace_root(), progress)
     train, other = prepared(opened, recipe.extraction, progress), None
     if test:
-        tested = open_raw(Path(test), settings.for_another_set(), test_cropped)
+        tested = open_other(Path(test), settings, test_cropped, progress)
         other = prepared(tested, recipe.extraction, progress, train.faces)
 
     method = Path(method).stem if method.endswith((".yaml", ".yml")) else method

@@ -50,7 +50,7 @@ def score_bundle(
     crops = bundle.crops
     framing = {"size": crops.size, "align": crops.align}
     framing |= {"frames": crops.frames} if crops.frames > 1 else {}
-    opened = open_raw(path, Preparation.parse({**preparation, **framing}, ""), cropped)
+    opened = open_raw(path, Preparation.parse({**preparation, **framing}, ""), cropped, progress)
     unstated = "detector" not in preparation and opened.preparation.detector != "none"
     if unstated and crops.detector not in (None, "none"):
         own = opened.preparation.model_copy(update={"detector": crops.detector})

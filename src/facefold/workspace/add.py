@@ -14,7 +14,6 @@ from facefold.datasets.cropping import natural_size
 from facefold.datasets.opening import open_raw
 from facefold.errors import UserError
 from facefold.faces import load_detector
-from facefold.labels import ordered
 from facefold.progress import Progress
 from facefold.protocols.registry import default_protocols, make_folds
 from facefold.settings.editing import editing_params, put
@@ -33,22 +32,14 @@ _PICTURE_BUDGET = 120_000  # What the default network sees over all folds: a few
 @dataclass(frozen=True)
 class Added:
     name: str
-    dataset: RawData
     detector: str
     experiments: dict[str, list[str]]  # Each with its protocols.
     has_demo: bool
 
     def describe(self) -> str:
-        manifest = self.dataset.manifest
-        counts = manifest["label"].value_counts()
-        people = f"{manifest['subject'].nunique()} people" if "subject" in manifest else None
         lines = [
-            f"{self.name}: {len(manifest):,} {'clips' if self.dataset.clips else 'stills'} "
-            f"in the layout '{self.dataset.layout}', of {people or 'unknown people'}"
-            + (", with an official split." if "split" in manifest else "."),
-            "Classes: " + ", ".join(f"{name} {counts[name]:,}" for name in ordered(counts.index)),
+            f"Added {self.name}.",
             "Faces: " + ("taken as cropped" if self.detector == "none" else self.detector),
-            *self.dataset.notes,
             *(f"Experiment {name}: {', '.join(own)}" for name, own in self.experiments.items()),
         ]
         if self.has_demo:
@@ -69,7 +60,7 @@ def add_dataset(
     params = load_params(Path())
     here = next((key for key in params.datasets if path.resolve() == (RAW / key).resolve()), None)
     stored = params.datasets[here].model_dump() if here and not name else {}
-    opened = open_raw(path, Preparation.parse({**stored, **preparation}, ""), cropped)
+    opened = open_raw(path, Preparation.parse({**stored, **preparation}, ""), cropped, progress)
     dataset, settings = opened, opened.preparation
     name = name or here or _plain(opened.name) or "faces"
     if not re.fullmatch(NAME, name):
@@ -101,7 +92,7 @@ def add_dataset(
                 put(document, "features", entry["features"], {"dataset": name})
             put(document, "experiments", key, entry)
     scheduled = {key: entry["protocols"] for key, entry in planned.items()}
-    return Added(name, dataset, (existing or settings).detector, scheduled, bool(params.generated))
+    return Added(name, (existing or settings).detector, scheduled, bool(params.generated))
 
 
 def _experiments(

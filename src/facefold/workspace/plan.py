@@ -12,6 +12,7 @@ from facefold.evaluation import resuming
 from facefold.evaluation.provenance import recipe_files
 from facefold.files import atomic, value_digest, weights_digest, write_json
 from facefold.settings.defaults import PACKAGE
+from facefold.settings.layouts import check_layout
 from facefold.settings.params import Experiment, Params, load_params
 from facefold.settings.paths import PLAN, RAW, RESULTS
 from facefold.settings.recipe import Recipe, load_recipe
@@ -48,6 +49,7 @@ def _plans(params: Params) -> dict[str, Any]:
         "report": [*code("report.writing"), _page_assets()],
     }
     for name, preparation in params.datasets.items():
+        check_layout(preparation.layout)
         if name not in params.generated and not (RAW / name).exists():
             raise UserError(f"{RAW / name} is missing; run `dvc pull`, or `facefold add` the data.")
         plans[f"faces/{name}"] = [
