@@ -31,10 +31,15 @@ def audit(
     """Find what is wrong with a data set, or with someone else's result on it."""
     from facefold.auditing import audit as workflow
     from facefold.cli.terminal import showing_progress
-    from facefold.files import write_text
+    from facefold.datasets.opening import dataset_name
+    from facefold.outputs import check_output, is_page, write_output
     from facefold.report.text import audit_text
     from facefold.workspace.reporting import face_policy
 
+    if out is None and not as_json:
+        out = Path(f"{dataset_name(path)}-audit.html")
+    if out:
+        check_output(out, is_page, filter(None, [path, against, predictions]))
     policy = faces.value if faces else face_policy()
     with showing_progress() as progress:
         result = workflow.audit(
@@ -47,8 +52,8 @@ def audit(
             ),
             progress=progress,
         )
-        if out := out or (None if as_json else Path(f"{result.name}-audit.html")):
-            write_text(out, result.page(policy))
+        if out:
+            write_output(out, result.page(policy))
             progress.notice(f"Page: {out}")
     print(json.dumps(result.findings, indent=1) if as_json else audit_text(result.findings))
 

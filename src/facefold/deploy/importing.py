@@ -12,7 +12,7 @@ from facefold.deploy.card import imported_card
 from facefold.errors import UserError, suggest
 from facefold.features.preprocessing import Preprocessing
 from facefold.files import file_digest
-from facefold.inference.bundle import Adapter, Bundle, Crops, Description
+from facefold.inference.bundle import Adapter, Bundle, Crops, Description, check_target
 from facefold.inference.runtime import Runtime
 from facefold.labels import canonical_label
 from facefold.media.frames import check_file
@@ -40,6 +40,9 @@ def import_model(
     names = [canonical_label(label) for label in labels]
     if len(names) < 2 or len(set(names)) < len(names) or "" in names:
         raise UserError("--labels takes the name of each output once, in order, between commas.")
+    if path.resolve().is_relative_to(out.resolve()):
+        raise UserError(f"The bundle would replace {path}; name another folder with --out.")
+    check_target(out)
     model = _read(path)
     runtime = Runtime(model)
     count = 1 if channels == "grey" else 3
@@ -61,8 +64,6 @@ def import_model(
         origin={"file": path.name, "sha256": file_digest(path)},
     )
     bundle = Bundle(description, model)
-    if path.resolve().is_relative_to(out.resolve()):
-        raise UserError(f"The bundle would replace {path}; name another folder with --out.")
     bundle.save(out, imported_card(description))
     return bundle
 

@@ -12,10 +12,11 @@ from facefold.errors import UserError
 from facefold.inference import annotation
 from facefold.inference.camera import camera_frames, camera_number
 from facefold.inference.predictor import Moment, Predictor
-from facefold.inference.rows import Row, rows_of, table_format, writing_rows
+from facefold.inference.rows import Row, is_own_table, rows_of, table_format, writing_rows
 from facefold.media import MediaError, is_clip, is_media, read_image
 from facefold.media.kinds import is_junk
 from facefold.media.reading import count_frames
+from facefold.outputs import check_output, destination, is_drawing
 from facefold.parallel import map_spans
 from facefold.progress import Progress
 from facefold.report.timeline import Timeline
@@ -54,7 +55,7 @@ def predict(
     if timeline and not (len(sources) == 1 and sources[0].moving):
         raise UserError("A timeline shows one video or camera; give just one, or drop --timeline.")
     plot = Timeline(timeline, predictor.labels) if timeline else None
-    _refuse_overwriting(sources, timeline)
+    _check_outputs(sources, out, timeline)
 
     faults: list[MediaError] = []
     written = 0
@@ -193,10 +194,14 @@ def _with_annotations(sources: list[Source], target: Path | None) -> list[Source
     return named
 
 
-def _refuse_overwriting(sources: list[Source], timeline: Path | None) -> None:
+def _check_outputs(sources: list[Source], out: Path | None, timeline: Path | None) -> None:
     drawings = [path for path in (timeline, *(source.annotated for source in sources)) if path]
-    existing = [path for path in drawings if path.exists()]
-    inputs = {source.path.resolve() for source in sources} if existing else set()
-    for path in existing:
-        if path.resolve() in inputs or path.is_dir() or not annotation.may_replace(path):
-            raise UserError(f"{path} would be replaced; move it, or give the output another name.")
+    outputs = [*drawings, out] if out else drawings
+    if len(set(map(destination, outputs))) < len(outputs):
+        raise UserError("Two outputs would go to one file; give each a name of its own.")
+    inputs = {destination(source.path) for source in sources} if drawings else set()
+    for path in drawings:
+        # Only the input that it may be, or a large folder would take quadratic time.
+        check_output(path, is_drawing, inputs & {destination(path)})
+    if out:
+        check_output(out, is_own_table, (source.path for source in sources))

@@ -1,6 +1,5 @@
 """Pictures and H.264 video with each face's box and label drawn in."""
 
-import mmap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -11,13 +10,12 @@ from typing import Any
 from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from facefold.errors import UserError
-from facefold.files import atomic
 from facefold.inference.predictor import Moment
+from facefold.outputs import DRAWN, writing
 
 PICTURES, VIDEOS = (".jpg", ".jpeg", ".png", ".webp"), (".mp4",)
 # Okabe and Ito's, which colour-blind people tell apart, in the order of the usual labels.
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#e69f00", "#bbbbbb", "#3d95d1")
-SIGNATURE = "Drawn by facefold"  # In each file's metadata.
 _TICK = Fraction(1, 90_000)
 
 
@@ -47,19 +45,12 @@ def check_suffix(path: Path, video: bool) -> None:
         raise UserError(f"An annotated {kind} is saved as {', '.join(suffixes)}; rename {path}.")
 
 
-def may_replace(path: Path) -> bool:
-    """Only what an earlier run drew: any other picture or video may be someone's original."""
-    if not path.stat().st_size:
-        return True
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        return content.find(SIGNATURE.encode()) >= 0
-
-
 def save_picture(moment: Moment, path: Path) -> None:
     exif = Image.Exif()
-    exif[ExifTags.Base.Software] = SIGNATURE
-    with atomic(path) as draft:
-        draw(moment, numbered=len(moment.faces) > 1).save(draft, quality=92, exif=exif)
+    exif[ExifTags.Base.Software] = DRAWN
+    with writing(path) as draft:
+        image = draw(moment, numbered=len(moment.faces) > 1)
+        image.save(draft, quality=92, exif=exif)
 
 
 @contextmanager
@@ -67,8 +58,8 @@ def recording(path: Path) -> Iterator[Callable[[Moment], None]]:
     """Each frame keeps its own time. Browsers need 4:2:0 colour, and so even sides."""
     import av
 
-    with atomic(path) as draft, av.open(draft, "w", options={"movflags": "faststart"}) as file:
-        file.metadata["comment"] = SIGNATURE
+    with writing(path) as draft, av.open(draft, "w", options={"movflags": "faststart"}) as file:
+        file.metadata["comment"] = DRAWN
         stream = file.add_stream("libx264", options={"preset": "veryfast", "crf": "20"})
         stream.pix_fmt, stream.time_base = "yuv420p", _TICK
         stream.codec_context.time_base = _TICK

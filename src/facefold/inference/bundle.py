@@ -11,8 +11,9 @@ import numpy as np
 
 from facefold.errors import UserError
 from facefold.features.preprocessing import Preprocessing
-from facefold.files import atomic, read_json, value_digest, write_json
+from facefold.files import atomic, file_digest, read_json, value_digest, write_json
 from facefold.inference.runtime import Runtime
+from facefold.outputs import check_writable, destination
 
 FORMAT = 1
 DESCRIPTION, MODEL, CARD, SEEN = "bundle.json", "model.onnx", "card.md", "seen.npy"
@@ -100,7 +101,7 @@ class Bundle:
     def save(self, folder: Path, card: str, trained_on: Iterable[str] | None = None) -> None:
         """`trained_on` are the samples' digests, by which a later score can leave them out."""
         check_target(folder)
-        with atomic(folder) as draft:
+        with atomic(destination(folder)) as draft:
             draft.mkdir()
             (draft / MODEL).write_bytes(self.model)
             (draft / CARD).write_bytes(card.encode())
@@ -145,11 +146,24 @@ def was_trained_on(folder: Path, digests: Iterable[str]) -> np.ndarray | None:
 
 
 def check_target(folder: Path) -> None:
-    """A bundle replaces an older one, and nothing else."""
-    names = {path.name for path in folder.glob("*")}
-    is_bundle = DESCRIPTION in names and names <= {DESCRIPTION, MODEL, CARD, SEEN}
-    if folder.is_file() or (names and not is_bundle) or folder.resolve() == Path.cwd():
+    """A bundle replaces an older one or an empty folder, and nothing else."""
+    is_free = not folder.exists() or (folder.is_dir() and _holds_a_bundle_at_most(folder))
+    if not is_free or destination(folder) == Path.cwd():
         raise UserError(f"{folder} holds other files or is in use; name a new folder with --out.")
+    check_writable(folder)
+
+
+def _holds_a_bundle_at_most(folder: Path) -> bool:
+    names = {path.name for path in folder.iterdir()}
+    if not names:
+        return True
+    if not names <= {DESCRIPTION, MODEL, CARD, SEEN}:
+        return False
+    try:
+        expected = read_json(folder / DESCRIPTION)["model_sha256"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+    return MODEL not in names or file_digest(folder / MODEL) == expected
 
 
 def _fingerprints(digests: Iterable[str]) -> np.ndarray:

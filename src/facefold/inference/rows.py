@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from facefold.errors import UserError
-from facefold.files import atomic
 from facefold.inference.predictor import Moment, Predictor
+from facefold.outputs import is_stream, writing
 from facefold.spreadsheets import inert
 
 Row = list[Any]
@@ -41,12 +41,52 @@ def rows_of(predictor: Predictor, source: str, moment: Moment) -> list[Row]:
 
 
 def table_format(out: Path | None, asked: str | None) -> str:
-    kind = asked or (out.suffix.lower().lstrip(".") if out else "csv")
+    suffix = out.suffix.lower().lstrip(".") if out else ""
+    kind = asked or suffix or ("csv" if out is None or is_stream(out) else "")
     if kind not in FORMATS:
         raise UserError(f"Cannot write {out} as '{kind}'; use .csv, .jsonl or .parquet.")
     if kind == "parquet" and not out:
         raise UserError("Parquet needs a file; name one with --out.")
     return kind
+
+
+def is_own_table(path: Path) -> bool:
+    """Whether a table is still as `predict` wrote it: no column added, and no label corrected."""
+    try:
+        return all(map(_is_own_row, _read_rows(path)))
+    except (ValueError, TypeError, AttributeError, csv.Error):  # It is some other kind of file.
+        return False
+
+
+def _is_own_row(row: dict[str, Any]) -> bool:
+    names = list(row)
+    leading = [*_PLACE, *_BOX, "label"]
+    if names[: len(leading)] != leading or names[-1] != "detector":
+        return False
+    cells = {name: row[name] for name in names[len(leading) : -1]}
+    if not row["label"]:
+        return not any(cells.values())
+    shares = {name.removeprefix("p."): float(cell) for name, cell in cells.items()}
+    is_likeliest = shares.get(row["label"]) == max(shares.values())
+    return is_likeliest and abs(sum(shares.values()) - 1) < 1e-3
+
+
+def _read_rows(path: Path) -> Iterator[dict[str, Any]]:
+    with path.open("rb") as file:
+        head = file.read(7)
+    if head.startswith(b"PAR1"):
+        from pyarrow.parquet import ParquetFile
+
+        with ParquetFile(path) as table:
+            if not table.metadata.num_rows:
+                raise ValueError("no rows")
+            for batch in table.iter_batches(_ROW_GROUP):
+                yield from batch.to_pylist()
+        return
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = csv.DictReader(file) if head == b"source," else map(json.loads, file)
+        yield next(rows, {})  # A heading alone is somebody's template.
+        yield from rows
 
 
 @contextmanager
@@ -56,7 +96,7 @@ def writing_rows(out: Path | None, kind: str, labels: list[str]) -> Iterator[Wri
     if out is None:
         yield _text(sys.stdout, kind, list(types))
         return
-    with atomic(out) as draft:
+    with writing(out) as draft:
         if kind == "parquet":
             yield from _parquet(draft, types)
         else:

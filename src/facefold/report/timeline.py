@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from facefold.errors import UserError
-from facefold.files import atomic
-from facefold.inference.annotation import SIGNATURE, colour
+from facefold.inference.annotation import colour
 from facefold.inference.predictor import Moment
+from facefold.outputs import DRAWN, writing
 
 _MOST_FACES, _MOST_STEPS = 8, 1024
 _ABSENT = 0.5  # Seconds without a face that leave a gap.
@@ -56,8 +56,8 @@ class Timeline:
                 )
             extent = f"{len(tracks)} of {len(lengths)} faces" if len(lengths) > len(tracks) else ""
             figure.suptitle(": ".join(filter(None, [title, extent if tracks else "no face"])))
-            with atomic(self.path) as draft:
-                figure.savefig(draft, dpi=130, metadata={"Creator": SIGNATURE})
+            with writing(self.path) as draft:
+                figure.savefig(draft, dpi=130, metadata={"Creator": DRAWN})
 
     def _count(self, track: int, step: int, values: np.ndarray) -> None:
         self._sums[track, step] = self._sums.get((track, step), 0) + values
