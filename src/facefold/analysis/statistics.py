@@ -1,4 +1,4 @@
-"""Intervals and paired tests. The person, not the picture, is the independent unit."""
+"""Intervals and paired tests for any metric. The independent unit is the subject."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtr, stdtrit
 
+from facefold.analysis.metrics import NO_ANSWER, Counts, metric_named
+from facefold.labels import ordered
 from facefold.records.outcomes import Outcomes
 
 LEVEL = 0.95
@@ -19,37 +21,52 @@ class Interval(NamedTuple):
     over: str  # "people" or "samples"
 
 
+class Estimate(NamedTuple):
+    value: float  # Of the answers of all seeds, pooled.
+    low: float
+    high: float
+    over: str
+    seeds: list[float]  # Each seed's own score.
+
+
 class Difference(NamedTuple):
-    """The first accuracy minus the second."""
+    """The `first` score minus the `second`, both on the `n` samples that they share."""
 
     mean: float
     low: float
     high: float
     p: float
     n: int
+    first: float
+    second: float
 
 
-Variance = tuple[float, float]  # A variance of the mean, and its degrees of freedom.
+Variance = tuple[float, float]  # A variance of a score, and its degrees of freedom.
 
 
-def interval(outcomes: Outcomes) -> Interval:
-    """A t-interval over people, or Wilson's binomial interval where people are unknown."""
-    values = outcomes.correct.mean(axis=1)
-    mean, count = float(values.mean()), len(values)
-    seeds = _seed_variance(outcomes)
-    if 0 < mean < 1 and seeds[0]:  # The seeds' spread leaves the worth of fewer samples.
-        sampling = (mean * (1 - mean) / count, max(count - 1, 1))
-        error, freedom = _combine([sampling, seeds])
-        worth = mean * (1 - mean) / (error * stdtrit(freedom, _TAIL) / ndtri(_TAIL)) ** 2
-        low, high = wilson(mean, worth)
-    else:
-        low, high = wilson(mean, count)
-    if outcomes.people is None or outcomes.people.nunique() < 2:
-        return Interval(low, high, "samples")
-    error, freedom = _combine([_sampling_variance(values, outcomes.people), seeds])
+def estimate(outcomes: Outcomes, metric: str = "accuracy") -> Estimate:
+    """A score with a t-interval over subjects, or Wilson's where subjects are unknown."""
+    scored = _Scored(outcomes, metric)
+    value, count = scored.value, scored.effective_samples
+    seeds = _seed_variance(scored.seeds)
+    if 0 < value < 1 and seeds[0]:  # The seeds' spread leaves the worth of fewer samples.
+        error, freedom = _combine([(value * (1 - value) / count, max(count - 1, 1)), seeds])
+        count = value * (1 - value) / (error * stdtrit(freedom, _TAIL) / ndtri(_TAIL)) ** 2
+    low, high = wilson(value, count)
+    if not outcomes.by_subject:
+        return Estimate(value, low, high, "samples", scored.seeds)
+    subjects = pd.factorize(outcomes.answers["subject"])[0]
+    sampling = _jackknife(scored.without_each(subjects) - value), scored.freedom(subjects)
+    error, freedom = _combine([sampling, seeds])
     margin = float(stdtrit(freedom, _TAIL) * error)
-    # People who happen to score alike must not make the interval narrower than the binomial one.
-    return Interval(max(0.0, min(low, mean - margin)), min(1.0, max(high, mean + margin)), "people")
+    # Subjects who happen to score alike must not make it narrower than the binomial interval.
+    low, high = max(0.0, min(low, value - margin)), min(1.0, max(high, value + margin))
+    return Estimate(value, low, high, "people", scored.seeds)
+
+
+def interval(outcomes: Outcomes, metric: str = "accuracy") -> Interval:
+    found = estimate(outcomes, metric)
+    return Interval(found.low, found.high, found.over)
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
@@ -59,21 +76,34 @@ def wilson(share: float, count: float) -> tuple[float, float]:
     return max(0.0, float(low)), min(1.0, float(high))
 
 
-def difference(first: Outcomes, second: Outcomes) -> Difference | None:
+def difference(first: Outcomes, second: Outcomes, metric: str = "accuracy") -> Difference | None:
     """A paired t-test on the samples that both were tested on; None if they share too few."""
-    ids = first.correct.index.intersection(second.correct.index)
-    if len(ids) < 2:
+    samples = first.samples.unique().intersection(second.samples.unique())
+    if len(samples) < 2:
         return None
-    first, second = first.only(ids), second.only(ids)
-    values = first.correct.mean(axis=1) - second.correct.mean(axis=1)
-    people = first.people if first.people is not None and first.people.nunique() > 1 else None
-    sampling = _sampling_variance(values, people)
-    if not sampling[0]:  # Every person differs by the same amount; the samples still vary.
-        sampling = _sampling_variance(values, None)[0], sampling[1]
-    error, freedom = _combine([sampling, _seed_variance(first), _seed_variance(second)])
-    mean, margin = float(values.mean()), float(stdtrit(freedom, _TAIL) * error)
-    p = 2 * stdtr(freedom, -abs(mean) / error) if error else 0.5 ** (len(ids) - 1) if mean else 1
-    return Difference(mean, mean - margin, mean + margin, float(p), len(ids))
+    first, first_samples = first.only(samples)
+    second, second_samples = second.only(samples)
+    one, other = _Scored(first, metric), _Scored(second, metric)
+    mean = one.value - other.value
+
+    def variance(units: np.ndarray) -> float:
+        """`units` numbers the unit of each shared sample."""
+        left = one.without_each(units[first_samples]) - other.without_each(units[second_samples])
+        return _jackknife(left - mean)
+
+    units = np.arange(len(samples))
+    if first.by_subject:
+        units[first_samples] = pd.factorize(first.answers["subject"])[0]
+    # Where every subject differs by the same amount, the samples still vary.
+    sampling = variance(units) or variance(np.arange(len(samples)))
+    seeds = _seed_variance(one.seeds), _seed_variance(other.seeds)
+    error, freedom = _combine([(sampling, one.freedom(units[first_samples])), *seeds])
+    if error:
+        p = float(2 * stdtr(freedom, -abs(mean) / error))
+    else:  # Every sample differs alike, which leaves the sign test.
+        p = 0.5 ** (len(samples) - 1) if mean else 1.0
+    margin = float(stdtrit(freedom, _TAIL) * error)
+    return Difference(mean, mean - margin, mean + margin, p, len(samples), one.value, other.value)
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -83,23 +113,56 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return np.minimum(np.maximum.accumulate(stepped), 1)[np.argsort(order)].tolist()
 
 
-def _sampling_variance(values: pd.Series, people: pd.Series | None) -> Variance:
-    """The jackknife over people, in which those with more samples weigh more, as in the score."""
-    residuals = values - values.mean()
-    if people is None:
-        totals, sizes = residuals.to_numpy(), np.ones(len(values))
-    else:
-        totals, sizes = residuals.groupby(people).agg(["sum", "size"]).to_numpy().T
-    count = len(totals)
-    variance = float(((totals / (len(values) - sizes)) ** 2).sum()) * (count - 1) / count
-    # Kish's effective number: where a few people hold most samples, there are in effect fewer.
-    effective = float(len(values) ** 2 / (sizes**2).sum())
-    return (variance if variance > 1e-20 else 0.0), max(1.0, effective - 1)
+class _Scored:
+    """One metric of some answers. `units` gives each answer a number: its subject's, say."""
+
+    def __init__(self, outcomes: Outcomes, metric: str) -> None:
+        _, self._score, balanced = metric_named(metric)
+        truth, predicted = outcomes.answers["label"], outcomes.answers["predicted"]
+        self._classes = pd.Index(ordered({*truth.unique(), *predicted.unique()} - {NO_ANSWER}))
+        self._truth = self._classes.get_indexer(truth)
+        self._predicted = self._classes.get_indexer(predicted)  # -1 for no answer.
+        by_seed = self._counts(pd.factorize(outcomes.answers["seed"])[0])
+        self._total = Counts(*(counts.sum(0) for counts in by_seed))
+        self.value = float(self._score(self._total))
+        self.seeds: list[float] = self._score(by_seed).tolist()
+        self._weights = 1 / self._total.support[self._truth] if balanced else np.ones(len(truth))
+        self.effective_samples = _effective_number(self._weights) / len(self.seeds)
+
+    def without_each(self, units: np.ndarray) -> np.ndarray:
+        """The score with each unit left out in turn."""
+        own = self._counts(units)
+        return self._score(Counts(*map(np.subtract, self._total, own)))
+
+    def freedom(self, units: np.ndarray) -> float:
+        return max(1.0, _effective_number(np.bincount(units, self._weights)) - 1)
+
+    def _counts(self, units: np.ndarray) -> Counts:
+        shape = units.max() + 1, len(self._classes)
+
+        def count(classes: np.ndarray) -> np.ndarray:
+            cells = (units * shape[1] + classes)[classes >= 0]
+            return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+        hits = np.where(self._truth == self._predicted, self._truth, -1)
+        return Counts(count(hits), count(self._truth), count(self._predicted))
 
 
-def _seed_variance(outcomes: Outcomes) -> Variance:
-    scores = outcomes.correct.mean()
-    return (float(scores.var()) / len(scores), len(scores) - 1) if len(scores) > 1 else (0.0, 1)
+def _effective_number(weights: np.ndarray) -> float:
+    """Kish's: where a few hold most of the weight, there are in effect fewer."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def _jackknife(changes: np.ndarray) -> float:
+    """A score's variance, from how it changes as each unit is left out."""
+    variance = float((changes**2).sum()) * (len(changes) - 1) / len(changes)
+    return variance if variance > 1e-20 else 0.0
+
+
+def _seed_variance(scores: Sequence[float]) -> Variance:
+    if len(set(scores)) == 1:
+        return 0.0, 1
+    return float(np.var(scores, ddof=1)) / len(scores), len(scores) - 1
 
 
 def _combine(parts: Sequence[Variance]) -> tuple[float, float]:

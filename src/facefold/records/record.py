@@ -62,15 +62,14 @@ class Tables:
         )
 
     def outcomes(self, chosen: np.ndarray | None = None) -> Outcomes:
-        """Right and wrong by sample and seed, for all `answers` or the `chosen` ones."""
+        """All `answers`, or the `chosen` ones, each with its subject."""
         answers = self.answers if chosen is None else self.answers[chosen]
-        repeat = answers.groupby(["seed", "id"]).cumcount().rename("repeat")
-        correct = answers.set_index(["id", repeat, "seed"])["correct"].unstack().astype(float)
-        samples = self.table("samples").set_index("id")
-        if "subject" not in samples:
-            return Outcomes(correct, None)
-        people = samples["subject"][correct.index.get_level_values("id")].set_axis(correct.index)
-        return Outcomes(correct, None if people.isna().any() else people)
+        outcomes = answers[["id", "seed", "label", "predicted"]]
+        if "subject" in self.table("samples"):
+            subjects = self.table("samples")["subject"].array[answers["row"].to_numpy()]
+            if not subjects.isna().any():
+                outcomes = outcomes.assign(subject=subjects)
+        return Outcomes(outcomes)
 
 
 class Record(Tables):
