@@ -2,6 +2,7 @@
 
     python benchmarks/duplicates.py scaling 3600 36000 [--faces CROPS.npy]
     python benchmarks/duplicates.py recall CROPS.npy
+    python benchmarks/duplicates.py index 3600 36000 [--faces CROPS.npy]
 
 CROPS.npy holds uint8 stills, (N, 1, S, S, C). Set OMP_NUM_THREADS=1.
 """
@@ -18,7 +19,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facefold.duplicates import connected_groups, find_twins
+from facefold.duplicates import connected_groups, descriptor, find_twins
+from facefold.duplicates.index import Index
+from facefold.duplicates.pictures import thumbnail
+from facefold.duplicates.twins import MIN_COSINE, NEIGHBOURS
 
 Rng = np.random.Generator
 
@@ -145,13 +149,42 @@ def recall(crops: Path, copies: int) -> None:
         print(f"{edit:<26}{hits:>4} of {copies}")
 
 
+def index(counts: list[int], crops: Path | None) -> None:
+    """The index against scikit-learn's exact searches, which are timed on some of the queries."""
+    from sklearn.neighbors import NearestNeighbors
+
+    faces = np.load(crops) if crops else textures(max(counts), np.random.default_rng(1))
+    described = np.array([descriptor.describe(thumbnail(face[0])) for face in faces])
+    for count in counts:
+        codes, rows = descriptor.encode(described[:count].copy()), np.arange(count)
+        start = time.process_time()
+        found = Index(codes).search(descriptor.both_ways(codes), NEIGHBOURS, rows, rows)[0]
+        line = f"{count:>8,} codes: index {time.process_time() - start:.1f} s"
+
+        units = codes / np.linalg.norm(codes, axis=1, keepdims=True).astype(np.float32).clip(1)
+        for algorithm, asked in [("kd_tree", 50), ("ball_tree", 50), ("brute", 2000)]:
+            search = NearestNeighbors(n_neighbors=2, algorithm=algorithm).fit(units)
+            views = descriptor.both_ways(units[:asked]).reshape(2 * asked, -1)
+            start = time.process_time()
+            distances, nearest = search.kneighbors(views)
+            line += f", {algorithm} {(time.process_time() - start) * count / asked:.1f} s"
+
+        # The last search was exact. A row's nearest is itself, or an identical one.
+        own, other = nearest[::2].T
+        other = np.where(other == rows[:asked], own, other)
+        near = 1 - distances[::2, 1] ** 2 / 2 >= MIN_COSINE
+        hits = (found[:asked] == other[:, None]).any(axis=1)[near]
+        print(f"{line}; the index has {hits.sum()} of {len(hits)} near neighbours", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    command = commands.add_parser("scaling")
-    command.add_argument("counts", type=int, nargs="+")
-    command.add_argument("--faces", dest="crops", type=Path, help="default: generated textures")
-    command.set_defaults(run=scaling)
+    for run in (scaling, index):
+        command = commands.add_parser(run.__name__)
+        command.add_argument("counts", type=int, nargs="+")
+        command.add_argument("--faces", dest="crops", type=Path, help="default: generated textures")
+        command.set_defaults(run=run)
     command = commands.add_parser("recall")
     command.add_argument("crops", type=Path)
     command.add_argument("--copies", type=int, default=200, help="for each kind of edit")

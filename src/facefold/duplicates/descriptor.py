@@ -7,11 +7,11 @@ smoothest spatial components. Every component is even or odd, so mirroring only 
 import cv2
 import numpy as np
 
+from facefold.duplicates.index import to_codes
 from facefold.duplicates.pictures import SIDE
 
 HARMONICS = 4
 WAVES = 4
-CODE_LENGTH = 127  # A code's norm. Its entries fit int8, and float32 holds its products exactly.
 
 _POSITION = np.pi * (np.arange(SIDE) + 0.5) / SIDE
 # The waves fade towards the border, which is what a new crop changes most.
@@ -39,16 +39,14 @@ def describe(picture: np.ndarray) -> np.ndarray:
     return (_BASIS.T @ np.array(maps) @ _BASIS)[:, _DOWN, _ACROSS].ravel()
 
 
+def both_ways(codes: np.ndarray) -> np.ndarray:
+    """(N, SIZE) -> (N, 2, SIZE): each code, and that of its mirror image."""
+    return np.stack([codes, codes * MIRROR], axis=1)
+
+
 def encode(descriptors: np.ndarray) -> np.ndarray:
     """Take out what all the faces share, and round: float32 (N, SIZE), overwritten -> int8."""
     # A handful of pictures may all be copies, and their mean would leave nothing: shrink it.
     descriptors -= descriptors.sum(axis=0) / (len(descriptors) + 10) * (MIRROR > 0)
     descriptors /= np.sqrt(np.einsum("nd,nd->d", descriptors, descriptors) + 1)
     return to_codes(descriptors)
-
-
-def to_codes(vectors: np.ndarray) -> np.ndarray:
-    """Directions as whole numbers, whose dot products do not depend on the order of summation."""
-    norms = np.sqrt(np.einsum("nd,nd->n", vectors, vectors))
-    vectors *= CODE_LENGTH / np.maximum(norms, 1e-9)[:, None]
-    return np.rint(vectors, out=vectors).astype(np.int8)

@@ -1,15 +1,24 @@
-"""Nearest codes without comparing all pairs: an inverted file over k-means cells."""
+"""Nearest codes without comparing all pairs: an inverted file over k-means cells.
+
+`benchmarks/duplicates.py index` measures it against scikit-learn's exact searches.
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from facefold.duplicates.descriptor import CODE_LENGTH, MIRROR, to_codes
-
+CODE_LENGTH = 127  # A code's norm. Its entries fit int8, and float32 holds its products exactly.
 CELL_SIZE = 256
-PROBES = 16  # Cells searched for each query, and as many for its mirror image.
+PROBES = 16  # Cells searched for each view of a query.
 BLOCK = 1 << 21  # Scores held at once.
 QUERIES = 1 << 15  # Queries in hand at once.
+
+
+def to_codes(vectors: np.ndarray) -> np.ndarray:
+    """Directions as whole numbers, whose dot products do not depend on the order of summation."""
+    norms = np.sqrt(np.einsum("nd,nd->n", vectors, vectors))
+    vectors *= CODE_LENGTH / np.maximum(norms, 1e-9)[:, None]
+    return np.rint(vectors, out=vectors).astype(np.int8)
 
 
 class Index:
@@ -25,22 +34,23 @@ class Index:
     def search(
         self, queries: np.ndarray, count: int, query_groups: np.ndarray, groups: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each of Q queries, the `count` nearest rows outside its group, either way round.
+        """For each query, the `count` nearest rows outside its group.
 
-        Returns rows, cosines and whether the mirror image matched, each (Q, count), best first.
-        The cosine is -inf where there are too few rows.
+        `queries` is (Q, V, D): V views of each, such as an image and its mirror image. Returns
+        rows, cosines and the view that matched, each (Q, count), best first. The cosine is -inf
+        where there are too few rows.
         """
         found = [
             self._search(queries[part], count, query_groups[part], groups)
             for part in _slices(len(queries), QUERIES)
         ]
-        rows, cosines, mirrored = map(np.concatenate, zip(*found, strict=True))
-        return rows, cosines, mirrored
+        rows, cosines, views = map(np.concatenate, zip(*found, strict=True))
+        return rows, cosines, views
 
     def _search(
         self, queries: np.ndarray, count: int, query_groups: np.ndarray, groups: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        views = np.stack([queries, queries * MIRROR], axis=1).reshape(2 * len(queries), -1)
+        views = queries.reshape(-1, queries.shape[2])
         probes = min(PROBES, len(self.cells))
         visits = _positions(_closest(views, self.centres, probes).ravel(), len(self.cells))
         rows = np.zeros((len(views) * probes, count), np.int32)
@@ -48,12 +58,13 @@ class Index:
         for members, visitors in zip(self.cells, visits, strict=True):
             for part, block in _products(views[visitors // probes], self.codes[members]):
                 visit = visitors[part]
-                block[query_groups[visit // (2 * probes), None] == groups[members]] = -np.inf
+                query = visit // (queries.shape[1] * probes)
+                block[query_groups[query, None] == groups[members]] = -np.inf
                 best, scores[visit] = _pop_largest(block, count)
                 rows[visit] = members[best]
         best, scores = _pop_largest(scores.reshape(len(queries), -1), count)
         rows = np.take_along_axis(rows.reshape(len(queries), -1), best, axis=1)
-        return rows, scores / CODE_LENGTH**2, best >= probes * count
+        return rows, scores / CODE_LENGTH**2, best // (probes * count)
 
 
 def _kmeans(codes: np.ndarray, count: int) -> np.ndarray:

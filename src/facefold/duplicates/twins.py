@@ -126,7 +126,8 @@ def _near_pairs(samples: _Samples, sets: list[np.ndarray], progress: Progress) -
         candidates: set[Pair] = set()
         for queries, targets, index in zip(reversed(sets), sets, indexes, strict=True):
             if len(asking := np.intersect1d(queries, searching)):
-                found = index.search(codes[asking], count, groups[asking], groups[targets])
+                views = descriptor.both_ways(codes[asking])
+                found = index.search(views, count, groups[asking], groups[targets])
                 candidates |= _candidates(asking, targets, *found)
         new = sorted(candidates - matches.keys())
         for done, (first, second, mirrored) in enumerate(new, 1):
@@ -155,7 +156,7 @@ def _candidates(
     near = cosines >= MIN_COSINE
     near[:, 0] = cosines[:, 0] >= MIN_NEAREST_COSINE
     ends = np.sort([queries[near.nonzero()[0]], targets[found[near]]], axis=0)
-    return set(zip(*ends.tolist(), mirrored[near].tolist(), strict=True))
+    return set(zip(*ends.tolist(), (mirrored[near] > 0).tolist(), strict=True))
 
 
 def _copies(matches: dict[Pair, Match], count: int) -> dict[Pair, float]:
