@@ -28,7 +28,7 @@ def test_a_mistake_gives_one_sentence_and_status_2(drawn, desk):
     done = run("facefold", "evaluate", drawn, "--method", "hog", cwd=desk, status=2)
     assert not done.stdout
     assert done.stderr.startswith("facefold: Unknown method 'hog'")
-    assert "Traceback" not in done.stderr
+    assert done.stderr.count("\n") == 1
 
 
 def test_faceless_and_broken_samples_are_listed_and_count_as_wrong(tmp_path):
