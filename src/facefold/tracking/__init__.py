@@ -1,5 +1,5 @@
 """The history of runs in MLflow. Only this package imports mlflow, and only when it must."""
 
-from facefold.tracking.tracker import Tracker
+from facefold.tracking.tracker import OnEpoch, Tracker
 
-__all__ = ["Tracker"]
+__all__ = ["OnEpoch", "Tracker"]

@@ -20,10 +20,10 @@ from facefold.tracking.studies import sync_studies
 from facefold.tracking.writer import PAGE, Writer
 
 if TYPE_CHECKING:
-    from facefold.evaluation.runner import OnEpoch
     from facefold.records.record import Record
 
 T = TypeVar("T")
+OnEpoch = Callable[[int, str, dict[str, float]], None]  # Seed, fold, and the epoch's figures.
 
 _PAUSE = 30  # Seconds without another try after a failure, which may have been a timeout.
 
@@ -36,7 +36,7 @@ class Tracker:
         self._failed_at: float | None = None
 
     @contextmanager
-    def watch(self, head: Head) -> Iterator["OnEpoch"]:
+    def watch(self, head: Head) -> Iterator[OnEpoch]:
         """Show one protocol's training as it runs, and its failure if it fails."""
         live = LiveRun(self._store, dict(head))
 
