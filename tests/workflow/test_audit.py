@@ -151,3 +151,16 @@ def test_overlapping_parts_of_a_recording_are_leaks(tmp_path):
     options = {"against": tmp_path / "set/train.csv", "cropped": True}
     findings = facefold.audit(tmp_path / "set/test.csv", **options).findings
     assert (findings["leaks"]["test"]["near"], findings["shared_names"]) == (7, ["P01"])
+
+
+def test_an_honest_result_with_seeds_and_codes_is_scored(drawn):
+    table = pd.read_csv(drawn / "labels.csv")
+    codes, names = pd.factorize(table["label"])
+    runs = [table.assign(predicted=guess, seed=seed) for seed, guess in enumerate((codes, 0))]
+    frame = pd.concat(runs).rename(columns={"subject": "fold"})
+    settings = {"labels": list(names)}
+    result = facefold.audit(drawn, predictions=frame, cropped=True, preparation=settings)
+    found = result.findings["predictions"]
+    assert (found["n"], found["leaks"]["near"], found["leaks"]["people"]) == (35, 0, [])
+    assert found["accuracy"] == found["leak_free"]["accuracy"] == pytest.approx((1 + 1 / 7) / 2)
+    assert "No predicted sample" in audit_text(result.findings)

@@ -21,7 +21,9 @@ from facefold.auditing.predictions import score_predictions
 from facefold.datasets.cropping import cached_faces
 from facefold.datasets.joining import join_sets
 from facefold.datasets.opening import open_other, open_raw
+from facefold.datasets.predictions import has_codes, read_predictions
 from facefold.datasets.store import Dataset
+from facefold.datasets.tables import name_of
 from facefold.progress import SILENT, Progress
 from facefold.settings.params import FacePolicy
 from facefold.settings.preparation import Preparation
@@ -47,7 +49,7 @@ def audit(
     path: str | PathLike[str],
     *,
     against: str | PathLike[str] | None = None,
-    predictions: str | PathLike[str] | None = None,
+    predictions: str | PathLike[str] | pd.DataFrame | None = None,
     cropped: bool = False,
     preparation: Mapping[str, Any] | None = None,
     progress: Progress = SILENT,
@@ -57,7 +59,9 @@ def audit(
     `against` is a separate training set. `predictions` is a table from any other tool.
     """
     settings = Preparation.parse(preparation, "")
-    opened = open_raw(Path(path), settings, cropped, progress)
+    table = Path(predictions) if isinstance(predictions, str | PathLike) else predictions
+    coded = table is not None and has_codes(table)
+    opened = open_raw(Path(path), settings, cropped, progress, optional_labels=coded)
     training = open_other(Path(against), settings, cropped, progress) if against else None
     store = cached_faces(opened, progress)
     own = cached_audit(store, progress)
@@ -69,10 +73,13 @@ def audit(
         outside = len(train.manifest)
         findings, suspects = _with_leaks(findings, suspects, manifest, twins, train, store)
         findings["against"] = training.name
-    if predictions:
+    if table is not None:
+        answers = read_predictions(
+            table, store.manifest, opened.root, settings.labels, subset=settings.is_subset
+        )
+        name = Path(name_of(table)).name
         copies = Copies(manifest, twins)
-        table, root = Path(predictions), opened.root
-        findings["predictions"] = score_predictions(table, root, manifest, copies, outside)
+        findings["predictions"] = score_predictions(name, answers, manifest, copies, outside)
     restricted = any(data.restricted for data in (opened, training) if data)
     return Audit(opened.name, findings, suspects, restricted, opened.synthetic)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from facefold.auditing import checks
 from facefold.auditing.findings import table_findings
+from facefold.datasets.dataset import IN_MEMORY
 from facefold.errors import UserError
 from facefold.files import file_digest, read_json, value_digest
 from facefold.progress import SILENT, Progress
@@ -115,6 +116,7 @@ def _check_raw(
         raw = root / dataset["raw"]
         if value_digest(pairs) != dataset["raw_digest"]:
             yield "its list of raw files does not give its raw_digest."
+        pairs = [pair for pair in pairs if pair[0] != IN_MEMORY]
         if archive := dataset["archive"]:  # The user's file; what was unpacked is only a cache.
             raw, pairs = root, [[archive["file"], archive["sha256"]]]
         if not any((raw / name).exists() for name, _ in pairs):

@@ -15,7 +15,7 @@ def audit(
         Path | None, Option(metavar="TRAIN", help="Look for leaks from this training set.")
     ] = None,
     predictions: Annotated[
-        Path | None, Option(help="Score this table: id or path, predicted, and optionally fold.")
+        Path | None, Option(help="Score this table: id or path, and labels or probabilities.")
     ] = None,
     out: Annotated[
         Path | None, Option(help="The page; by default NAME-audit.html, and none with --json.")
@@ -25,6 +25,10 @@ def audit(
     cropped: options.Cropped = False,
     pattern: options.Pattern = None,
     layout: options.Layout = None,
+    images: options.Images = None,
+    labels: options.Labels = None,
+    where: options.Where = None,
+    exclude: options.Exclude = None,
     detector: options.Detector = None,
     detector_weights: options.DetectorWeights = None,
 ) -> None:
@@ -47,8 +51,15 @@ def audit(
             against=against,
             predictions=predictions,
             cropped=cropped,
-            preparation=options.given(
-                pattern=pattern, layout=layout, detector=detector, detector_weights=detector_weights
+            preparation=options.preparation(
+                pattern=pattern,
+                layout=layout,
+                images=images,
+                labels=labels,
+                where=where,
+                exclude=exclude,
+                detector=detector,
+                detector_weights=detector_weights,
             ),
             progress=progress,
         )

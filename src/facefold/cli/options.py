@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from facefold.errors import UserError
+from facefold.settings.paths import portable
 
 
 class Faces(StrEnum):
@@ -34,6 +35,30 @@ Detector = Annotated[
 DetectorWeights = Annotated[
     str | None, Option(help="The file of YuNet's or dlib's model.", rich_help_panel=_READING)
 ]
+Images = Annotated[
+    Path | None,
+    Option(metavar="FOLDER", help="Where the paths of a table start.", rich_help_panel=_READING),
+]
+Labels = Annotated[
+    str | None,
+    Option(
+        metavar="NAMES",
+        help="Names for numeric codes: neutral,happy (from 0) or 3=happy,4=neutral.",
+        rich_help_panel=_READING,
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COLUMN=VALUE",
+        help="Keep only such samples. Repeatable; one column twice means either value.",
+        rich_help_panel=_READING,
+    ),
+]
+Exclude = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Leave out these ids or paths.", rich_help_panel=_READING),
+]
 Limit = Annotated[int | None, Option(help="Use only a random N samples.", rich_help_panel=_READING)]
 Protocols = Annotated[
     list[str] | None,
@@ -55,6 +80,28 @@ ShowFaces = Annotated[
 
 def given(**settings: Any) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
+
+
+def preparation(
+    *,
+    where: list[str] | None = None,
+    exclude: Path | None = None,
+    images: Path | None = None,
+    **others: Any,
+) -> dict[str, Any]:
+    """The reading options that were given, as the keys of a data set in params.yaml."""
+    values: dict[str, list[str]] = {}
+    for text in where or ():
+        column, equals, value = text.partition("=")
+        if not equals or not column.strip():
+            raise UserError(f"--where takes COLUMN=VALUE, such as split=train, not '{text}'.")
+        values.setdefault(column.strip().lower(), []).append(value.strip())
+    return given(
+        where=values or None,
+        exclude=exclude and portable(exclude),
+        images=images and portable(images),
+        **others,
+    )
 
 
 def assignments(texts: list[str] | None) -> dict[str, Any]:

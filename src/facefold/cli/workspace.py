@@ -32,6 +32,10 @@ def add(
     cropped: options.Cropped = False,
     pattern: options.Pattern = None,
     layout: options.Layout = None,
+    images: options.Images = None,
+    labels: options.Labels = None,
+    where: options.Where = None,
+    exclude: options.Exclude = None,
     detector: options.Detector = None,
     detector_weights: options.DetectorWeights = None,
 ) -> None:
@@ -46,8 +50,15 @@ def add(
             methods=method or (),
             protocols=protocol or (),
             cropped=cropped,
-            preparation=options.given(
-                pattern=pattern, layout=layout, detector=detector, detector_weights=detector_weights
+            preparation=options.preparation(
+                pattern=pattern,
+                layout=layout,
+                images=images,
+                labels=labels,
+                where=where,
+                exclude=exclude,
+                detector=detector,
+                detector_weights=detector_weights,
             ),
             progress=progress,
         )

@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from facefold.datasets.dataset import listed
-from facefold.datasets.tree import composed
+from facefold.datasets.names import check_names, one_spelling, subject_key
 from facefold.errors import UserError, suggest
-from facefold.labels import canonical_label, resembled_label
+from facefold.labels import canonical_label
 
+LABEL = ("label", "emotion", "expression", "class")
+SUBJECT = ("subject", "subject_id", "subject id", "person", "person_id", "participant", "actor")
 RESERVED = ("id", "source", "group", "digest", "status", "aligned")
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -29,13 +30,10 @@ def tidy(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             notes.append(f"The column '{name}' is empty and was ignored.")
         elif empty.any():
             raise UserError(f"{empty.idxmax()} has no {name}; give every row one.")
-    rows["label"] = _each(rows["label"], canonical_label)
-    for name in rows.columns.intersection(["label", "subject"]):
-        rows[name], merged = _one_spelling(_each(rows[name], _name))
-        notes += listed(f"Spellings of a {name} merged with another letter case", merged)
-    _refuse_misspelt(rows["label"])
-    if rows["label"].str.fullmatch(r"\d+").all():
-        notes.append("The labels are numbers and stay so: data sets differ in what they mean.")
+    rows, merged = check_names(rows)
+    notes += merged
+    if "fold" in rows:
+        rows["fold"] = one_spelling(rows["fold"], subject_key)[0]
     if "split" in rows:
         rows["split"] = _each(rows["split"], _split)
     for name in rows.columns.intersection(["start", "end"]):
@@ -60,34 +58,6 @@ def _each(column: pd.Series, convert: Callable[[str], object]) -> pd.Series:
         except ValueError as error:
             raise UserError(f"{where} has the {column.name} {text!r}; {error}") from None
     return column.map(values)
-
-
-def _one_spelling(column: pd.Series) -> tuple[pd.Series, list[str]]:
-    """Of names that differ only in letter case, the commonest stands for all."""
-    counts = column.value_counts().to_dict()
-    chosen: dict[str, str] = {}
-    for name in sorted(counts, key=lambda name: (-counts[name], name)):
-        chosen.setdefault(name.casefold(), name)
-    spelling = {name: chosen[name.casefold()] for name in counts}
-    return column.map(spelling), sorted(name for name in counts if spelling[name] != name)
-
-
-def _refuse_misspelt(labels: pd.Series) -> None:
-    """A slip of the keys must not split one class in two."""
-    distinct = labels.drop_duplicates()
-    present = set(distinct)
-    for where, name in distinct.items():
-        if (meant := resembled_label(name)) in present:
-            raise UserError(
-                f"{where} has the label '{name}', where others have '{meant}'; correct it, "
-                "or give this class a name that is less alike."
-            )
-
-
-def _name(text: str) -> str:
-    if re.search(r"[\x00-\x1f]", text):
-        raise ValueError("remove the line break or control character from it.")
-    return composed(text)
 
 
 def _split(text: str) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from facefold import cache
 from facefold.datasets import RawData
+from facefold.datasets.dataset import IN_MEMORY
 from facefold.datasets.store import Dataset, write_rows
 from facefold.duplicates.groups import connected_groups, overlapping_parts
 from facefold.errors import UserError
@@ -62,7 +63,10 @@ def hash_sources(dataset: RawData, base: Path, progress: Progress = SILENT) -> p
         progress,
     )
     names = [Path(relpath(path, base)).as_posix() for path in files]
-    return pd.DataFrame({"file": names, "sha256": [digest for part in parts for digest in part]})
+    digests = [digest for part in parts for digest in part]
+    if dataset.digest:
+        names, digests = [*names, IN_MEMORY], [*digests, dataset.digest]
+    return pd.DataFrame({"file": names, "sha256": digests})
 
 
 def prepare_faces(
@@ -84,7 +88,7 @@ def prepare_faces(
         preparation.frames if dataset.clips else 1,
         size,
         size,
-        3 if dataset.pixels is None else 1,
+        1 if dataset.grey else 3,
     )
     outcomes: list[tuple[str, str, bool]] = []
     colour = False
@@ -95,7 +99,7 @@ def prepare_faces(
     def chunks() -> Iterator[np.ndarray]:
         nonlocal colour
         # Pictures held in memory leave nothing to wait for, and threads would only contend.
-        step, threads = (4, None) if dataset.pixels is None else (1024, 1)
+        step, threads = (1024, 1) if dataset.grey else (4, None)
         for samples in map_spans(crop, len(rows), step, "Finding faces", progress, threads):
             outcomes.extend((sample.digest, sample.status, sample.aligned) for sample in samples)
             crops = np.stack([sample.crops for sample in samples])

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from facefold.datasets.held import Held, held_frames
 from facefold.labels import ordered
 from facefold.media import Frame, read_frames
 from facefold.settings.preparation import Preparation
 
 MARKER = "SYNTHETIC.txt"  # Beside a set whose faces are drawn.
+IN_MEMORY = "(in memory)"  # Stands for a file's name where the data came from Python.
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Samples:
     tables: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     cropped: bool = False
-    pixels: np.ndarray | None = None
+    pixels: Held | None = None
     movable: bool = True
 
 
@@ -39,7 +41,7 @@ class RawData:
     layout: str
     root: Path
     manifest: pd.DataFrame = field(repr=False)
-    pixels: np.ndarray | None = field(repr=False)  # (N, H, W) uint8, if a table holds the pictures.
+    pixels: Held | None = field(repr=False)  # If a table or an array holds the pictures.
     cropped: bool  # The layout is known to hold face crops.
     clips: bool
     synthetic: bool
@@ -52,6 +54,12 @@ class RawData:
     path: Path = Path()  # What was read: the root, or a table in it.
     preparation: Preparation = field(default_factory=Preparation)
     archive: dict[str, str] | None = None  # The `file` that was unpacked, and its `sha256`.
+    digest: str | None = None  # Of what came from Python, and is in none of `files`.
+
+    @property
+    def grey(self) -> bool:
+        """Whether all pictures are known to be grey, and lie decoded in one array (N, H, W)."""
+        return isinstance(self.pixels, np.ndarray) and self.pixels.ndim == 3
 
     @property
     def understood(self) -> dict[str, Any]:
@@ -87,7 +95,7 @@ class RawData:
     def frames(self, row: int, count: int) -> list[Frame]:
         """`count` frames of a sample. A missing or broken file raises MediaError."""
         if self.pixels is not None:
-            return [Frame(0, 0.0, self.pixels[row])] * count
+            return held_frames(self.pixels[row], count)
         source, *span = self._parts[row]
         start, end = (None if np.isnan(time) else time for time in span)
         return read_frames(self.root / source, count, start, end)

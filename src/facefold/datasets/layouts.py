@@ -62,10 +62,16 @@ _FIRST_COLUMNS = ("id", "source", "label", "subject", "split", "start", "end")
 
 
 def read_dataset(
-    path: Path, *, pattern: str | None = None, layout: str | None = None, cache: Path | None = None
+    path: Path,
+    *,
+    pattern: str | None = None,
+    layout: str | None = None,
+    images: Path | None = None,
+    cache: Path | None = None,
 ) -> RawData:
     """Read a folder or a table, in the named layout or else the one that is recognised.
 
+    `images` is the folder in which the paths of a table start.
     With a `cache` folder, a compressed table of pixels is decompressed only once.
     """
     check_layout(layout)
@@ -79,6 +85,10 @@ def read_dataset(
     trees = [replace(Tree.of(path), pattern=pattern, cache=cache)]
     while inner := trees[-1].inner():
         trees.append(inner)
+    if images is not None:
+        if pattern is not None or layout not in (None, "table"):
+            raise UserError("--images says where the paths of a table start; drop it here.")
+        layout, trees = "table", [replace(tree, base=images) for tree in trees]
     layout = "pattern" if pattern is not None else layout or _recognise(trees[-1])
     if trees[0].chosen and layout not in ("table", "fer2013", "ferplus", "ferplus-disputed"):
         raise UserError(
@@ -88,7 +98,7 @@ def read_dataset(
     for tree in trees if layout == "pattern" else trees[::-1]:
         samples = LAYOUTS[layout].read(tree)
         if len(samples.rows):
-            return _dataset(layout, tree, samples)
+            return make_dataset(layout, tree, samples)
     asked = f"the layout '{layout}'" if pattern is None else f"the pattern '{pattern}'"
     raise _nothing_found(trees[0], f"no sample that fits {asked}")
 
@@ -116,7 +126,7 @@ def _nothing_found(tree: Tree, what: str) -> UserError:
     return UserError(f"{tree.root} holds {what}; {cure}.")
 
 
-def _dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
+def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
     manifest = _manifest(samples)
     if (repeated := manifest["id"].duplicated()).any():
         name = manifest["id"][repeated.idxmax()]
@@ -130,7 +140,7 @@ def _dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
         elif (tree.root / source).is_dir():
             used.update(f"{source}/{file.name}" for file in frame_files(tree.root / source))
             clips = True
-        else:
+        elif samples.pixels is None:
             missing.append(source)
     notes = samples.notes + listed("Listed but missing", missing)
     unused = []

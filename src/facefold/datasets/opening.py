@@ -7,6 +7,7 @@ from facefold.cache import cache_folder
 from facefold.datasets.archives import is_archive, unpack
 from facefold.datasets.dataset import RawData
 from facefold.datasets.layouts import read_dataset
+from facefold.datasets.selection import select
 from facefold.files import file_digest
 from facefold.progress import SILENT, Progress
 from facefold.settings.paths import portable
@@ -14,25 +15,40 @@ from facefold.settings.preparation import Preparation
 
 
 def open_raw(
-    path: Path, preparation: Preparation, cropped: bool = False, progress: Progress = SILENT
+    path: Path,
+    preparation: Preparation,
+    cropped: bool = False,
+    progress: Progress = SILENT,
+    *,
+    optional_labels: bool = False,
 ) -> RawData:
     """Read a data set or its archive, and say what was understood.
 
-    Face crops skip detection, unless a detector is named.
+    Face crops skip detection, unless a detector is named. `preparation.labels` is refused on a set
+    without codes, unless it serves something else too: `optional_labels`.
     """
-    raw = _open(path, preparation, cropped)
-    progress.notice(raw.describe())
-    return raw
+    return prepared(_open(path, preparation), cropped, progress, optional_labels)
 
 
 def open_other(
     path: Path, preparation: Preparation, cropped: bool = False, progress: Progress = SILENT
 ) -> RawData:
     """Read a second set, given the first set's `preparation`."""
-    return open_raw(path, preparation.for_another_set(), cropped, progress)
+    return open_raw(path, preparation.for_another_set(), cropped, progress, optional_labels=True)
 
 
-def _open(path: Path, preparation: Preparation, cropped: bool) -> RawData:
+def prepared(raw: RawData, cropped: bool, progress: Progress, optional_labels: bool) -> RawData:
+    """The last step for every data set, from files or from Python."""
+    named = "detector" in raw.preparation.model_fields_set
+    if cropped or (not named and raw.cropped):
+        changes = {"detector": "none", "detector_weights": None}
+        raw = replace(raw, preparation=raw.preparation.model_copy(update=changes))
+    raw = select(raw, optional_labels)
+    progress.notice(raw.describe())
+    return raw
+
+
+def _open(path: Path, preparation: Preparation) -> RawData:
     name, archive = dataset_name(path), None
     if is_archive(path) and path.exists():
         archive = {"file": portable(path), "sha256": file_digest(path)}
@@ -41,11 +57,12 @@ def _open(path: Path, preparation: Preparation, cropped: bool) -> RawData:
             unpack(path, unpacked)
         path = unpacked
     raw = read_dataset(
-        path, pattern=preparation.pattern, layout=preparation.layout, cache=cache_folder()
+        path,
+        pattern=preparation.pattern,
+        layout=preparation.layout,
+        images=Path(preparation.images) if preparation.images else None,
+        cache=cache_folder(),
     )
-    named = "detector" in preparation.model_fields_set
-    if cropped or (not named and raw.cropped):
-        preparation = preparation.model_copy(update={"detector": "none", "detector_weights": None})
     return replace(raw, name=name, path=path, preparation=preparation, archive=archive)
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
@@ -9,19 +10,15 @@ from pathlib import Path
 import pandas as pd
 
 from facefold.datasets import rafdb
-from facefold.datasets.columns import RESERVED, SPLITS, tidy
+from facefold.datasets.cells import Source
+from facefold.datasets.columns import LABEL, RESERVED, SPLITS, SUBJECT, tidy
 from facefold.datasets.dataset import Samples, listed
-from facefold.datasets.tables import TABLE_SUFFIXES, has_columns, read_numbered
+from facefold.datasets.matching import PATH
+from facefold.datasets.tables import TABLE_SUFFIXES, has_columns, name_of, read_numbered
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError
 from facefold.media import is_media
 
-PATH = (
-    *("path", "filepath", "file_path", "file path", "image_path"),
-    *("file", "filename", "file_name", "file name", "image", "video", "clip", "source"),
-)
-LABEL = ("label", "emotion", "expression", "class")
-SUBJECT = ("subject", "subject_id", "subject id", "person", "person_id", "participant", "actor")
 _ALIASES = {"source": PATH, "label": LABEL, "subject": SUBJECT, "split": ("split", "usage")}
 
 
@@ -43,9 +40,23 @@ def read(tree: Tree) -> Samples:
     for name, split in zip(names, splits, strict=True):
         part = _read_part(tree.root / name, notes)
         parts.append(part if len(names) == 1 or "split" in part else part.assign(split=split))
-    rows, tidied = tidy(pd.concat(parts).fillna(""))
+    samples = _samples(pd.concat(parts).fillna(""), tree, notes)
     # In a folder, a table is found only by its extension.
-    movable = names[0].lower().endswith(TABLE_SUFFIXES) and not any(map(_leaves, rows["source"]))
+    movable = samples.movable and names[0].lower().endswith(TABLE_SUFFIXES)
+    return replace(samples, tables=names, movable=movable)
+
+
+def read_frame(frame: pd.DataFrame, tree: Tree) -> Samples:
+    notes: list[str] = []
+    return _samples(_read_part(frame, notes), tree, notes)
+
+
+def _samples(rows: pd.DataFrame, tree: Tree, notes: list[str]) -> Samples:
+    rows, tidied = tidy(rows)
+    movable = not any(map(_leaves, rows["source"]))
+    if tree.base:
+        start = os.path.relpath(tree.base, tree.root)
+        rows["source"], movable = [str(Path(start, text)) for text in rows["source"]], False
     rows["source"] = _locate(tree.root, rows["source"])
     rows["id"] = _ids(rows)
     repeated = rows.duplicated()
@@ -54,7 +65,7 @@ def read(tree: Tree) -> Samples:
     if (clash := rows["id"].duplicated()).any():
         where = clash.idxmax()
         raise UserError(f"{where} lists {rows['id'][where]} again, with other values; keep one.")
-    return Samples(rows, names, notes, movable=movable)
+    return Samples(rows, notes=notes, movable=movable)
 
 
 def refuse_faulty(tree: Tree) -> None:
@@ -88,8 +99,14 @@ def _label_tables(tree: Tree) -> list[str]:
     return list(filter(gives_labels, _candidates(tree)))
 
 
-def _read_part(path: Path, notes: list[str]) -> pd.DataFrame:
-    rows = read_numbered(path, [PATH, LABEL])
+def _read_part(source: Source, notes: list[str]) -> pd.DataFrame:
+    name = name_of(source)
+    rows = named_columns(read_numbered(source, [PATH, LABEL]), name, notes)
+    return rows.set_axis([f"{name}, row {number}" for number in rows.index])
+
+
+def named_columns(rows: pd.DataFrame, path: str, notes: list[str]) -> pd.DataFrame:
+    """The columns under the manifest's names."""
     names = {name: f"table_{name}" for name in RESERVED if name in rows}
     for meaning, aliases in _ALIASES.items():
         if found := next((alias for alias in aliases if alias in rows), None):
@@ -102,8 +119,7 @@ def _read_part(path: Path, notes: list[str]) -> pd.DataFrame:
             )
     for old, new in names.items():
         if old not in (new, "path"):
-            notes.append(f"The column '{old}' of {path.name} was read as '{new}'.")
-    rows.index = [f"{path}, row {number}" for number in rows.index]
+            notes.append(f"The column '{old}' of {Path(path).name} was read as '{new}'.")
     return rows.rename(columns=names)
 
 

@@ -26,6 +26,7 @@ class Tree:
     chosen: str | None = None  # The table that the user gave in place of a folder.
     pattern: str | None = None  # The pattern that the user gave.
     cache: Path | None = None  # A folder in which to keep what is slow to decompress.
+    base: Path | None = None  # Where the user says that a table's paths start.
 
     @classmethod
     def of(cls, path: Path) -> "Tree":

@@ -55,6 +55,7 @@ def _plans(params: Params) -> dict[str, Any]:
         plans[f"faces/{name}"] = [
             *code("datasets.cropping", "datasets.opening"),
             weights_digest(preparation.detector_weights),
+            preparation.exclude_digest(),
         ]
 
     inputs: dict[str, dict[str, Any]] = {name: {} for name in params.features}

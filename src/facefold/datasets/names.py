@@ -1,0 +1,126 @@
+"""Labels and subjects: one spelling for each, and no value that stands for a gap."""
+
+import re
+from collections.abc import Callable
+from unicodedata import normalize
+
+import pandas as pd
+
+from facefold.datasets.dataset import listed
+from facefold.errors import UserError
+from facefold.labels import canonical_label, resembled_label
+
+# What spreadsheets, pandas, R and databases write for a missing value. Nan and NA are also names.
+_GAP = re.compile(
+    r"nan|NaN|(?i:#(n/a|nv|[a-z/0]+[!?])|n/a|n\.a\.|<na>|null|\\n|[-\u2013\u2014?.]+)"
+)
+_GAPS = {"label": ("na", "nan"), "subject": ("none", "unknown")}
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+_WHOLE = re.compile(r"([-+]?\d+)(?:[.,]0+)?")
+_FEW_CLASSES, _MOST_CLASSES = 12, 50
+
+
+def check_names(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Merge the spellings of each label and subject. The index says where each row stands."""
+    rows, notes = rows.copy(), []
+    for name, key in (("label", label_key), ("subject", subject_key)):
+        if name not in rows:
+            continue
+        spellings = {}
+        for where, text in rows[name].drop_duplicates().items():
+            _refuse_gap(name, text, where)
+            spellings[text] = plain_label(text) if name == "label" else _visible(text)
+        rows[name], merged = one_spelling(rows[name].map(spellings), key)
+        if name == "subject":
+            merged += [f"{text!a} as '{new}'" for text, new in spellings.items() if text != new]
+        notes += listed(f"Spellings of a {name} that were merged", merged)
+    _refuse_misspelt(rows["label"])
+    _refuse_continuous(rows["label"])
+    return rows, notes
+
+
+def is_gap(text: str) -> bool:
+    return not text or bool(_GAP.fullmatch(text))
+
+
+def code_of(text: str) -> str | None:
+    """'3', '03' and '3.0' give '3'. Any other text is no code."""
+    match = _WHOLE.fullmatch(text)
+    return str(int(match[1])) if match else None
+
+
+def plain_label(text: str) -> str:
+    """The canonical name, and a code without the '.0' that pandas gives it."""
+    name = canonical_label(_visible(text))
+    match = _WHOLE.fullmatch(name)
+    return match[1] if match else name
+
+
+def label_key(text: str) -> str:
+    """The same for all spellings of a label."""
+    name = normalize("NFKC", plain_label(text)).casefold()
+    return code_of(name) or re.sub(r"(?<=\w)[ _-](?=\w)", " ", name)
+
+
+def subject_key(text: str) -> str:
+    """The same for 7, 007 and 7.0, and for P7, p07 and P_7."""
+    name = normalize("NFKC", _visible(text)).casefold().removeprefix("'")
+    parts = re.findall(r"\d+|[^\d\s_.-]+", code_of(name) or name)
+    return " ".join(part.lstrip("0") or "0" for part in parts)
+
+
+def one_spelling(column: pd.Series, key: Callable[[str], str]) -> tuple[pd.Series, list[str]]:
+    """Of the names that have one key, the commonest stands for all."""
+    counts = column.value_counts().to_dict()
+    chosen: dict[str, str] = {}
+    spelling = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        spelling[name] = chosen.setdefault(key(name), name)
+    merged = sorted(f"'{name}' as '{new}'" for name, new in spelling.items() if name != new)
+    return column.map(spelling), merged
+
+
+def _visible(text: str) -> str:
+    """With plain, single spaces, and accents in one form."""
+    return " ".join(normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def _refuse_gap(column: str, text: str, where: object) -> None:
+    if re.search(r"[\x00-\x1f]", text):
+        raise UserError(
+            f"{where} has the {column} {text!r}; remove the line break or control character."
+        )
+    if is_gap(_visible(text)) or _visible(text).lower() in _GAPS[column]:
+        raise UserError(
+            f"{where} has the {column} '{text}', which stands for a missing value; "
+            f"give the sample its {column}, or remove it."
+        )
+
+
+def _refuse_misspelt(labels: pd.Series) -> None:
+    """A slip of the keys must not split one class in two."""
+    distinct = labels.drop_duplicates()
+    present = set(distinct)
+    for where, name in distinct.items():
+        if (meant := resembled_label(name)) in present:
+            raise UserError(
+                f"{where} has the label '{name}', where others have '{meant}'; correct it, "
+                "or give this class a name that is less alike."
+            )
+
+
+def _refuse_continuous(labels: pd.Series) -> None:
+    """Fractions are measurements. So are whole numbers that are too many to be codes."""
+    distinct = labels.drop_duplicates()
+    numbers = pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").dropna()
+    if 2 * len(numbers) <= len(distinct):
+        return
+    fractions = numbers[numbers % 1 != 0]
+    unlike_codes = numbers.min() < -1 or len(numbers) > min(_MOST_CLASSES, len(labels) / 2)
+    if len(fractions) or (len(numbers) > _FEW_CLASSES and unlike_codes):
+        shown = fractions if len(fractions) else numbers
+        raise UserError(
+            f"{shown.index[0]} has the label {shown.iloc[0]:g}, one of {len(numbers):,} different "
+            "numbers; continuous targets such as valence are not supported, so give each sample "
+            "the name of a class."
+        )
