@@ -12,6 +12,7 @@ from torchvision.transforms import v2
 
 from benchmarks.speed.timing import seconds
 from facefold.models.neural.building import build_network
+from facefold.models.neural.own_code import Sizes
 from facefold.models.neural.training import fit_network
 from facefold.models.subset import Features, Subset
 from facefold.networks.hardware import best_device, describe
@@ -61,7 +62,8 @@ def usual_epoch(recipe, device):
     ]
     pictures = datasets.ImageFolder("pictures", v2.Compose(changes))
     workers = 0 if device.type == "cpu" else min(8, os.cpu_count())  # On a CPU they only contend.
-    network = build_network(recipe, (1, 48, 48, 1), 7).to(device)
+    network = build_network(recipe, Sizes((1, 48, 48, 1), 7))
+    network.to(device, memory_format=torch.contiguous_format)
     for layer in network.modules():
         layer.suits_winograd = False  # The usual recipe has torch's own convolutions.
     optimiser = torch.optim.AdamW(network.parameters())

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class NetworkEstimator(Estimator):
 
     validates = True
     libraries = ("torch", "pytorch-lightning", "timm")
+    trains_itself: ClassVar[bool] = False
     fitted: "FittedNetwork"
 
     @classmethod
@@ -27,17 +28,20 @@ class NetworkEstimator(Estimator):
         return setting.startswith(("model.", "training.")) and setting != "model.C"
 
     def acts(self, setting: str, clips: bool) -> bool:
-        return self.takes(setting) and self._conditions(clips).get(_head(setting), True)
+        return self.takes(setting) and self._conditions(clips).get(setting_of(setting), True)
 
     def _conditions(self, clips: bool) -> dict[str, bool]:
         """The settings that act only in some recipes, and whether each does in this one."""
-        model = self.recipe.model
+        model, training = self.recipe.model, self.recipe.training
         own = self.template is not None or model.class_ is not None
         is_instance = hasattr(self.template, "forward") and not isinstance(self.template, type)
         recurrent = model.temporal in ("lstm", "bilstm")
         has_head = recurrent or not own
         sees_images = not model.frozen
         is_inception = model.name.startswith("inception_v3") and not own
+        uses_cross_entropy = not training.loss or (
+            is_inception and sees_images and training.auxiliary > 0
+        )
         return {
             "model.name": not own,
             "model.class": own,
@@ -50,7 +54,15 @@ class NetworkEstimator(Estimator):
             "model.dropout": has_head,
             "training.frames": sees_images and clips and model.temporal == "mean",
             "training.auxiliary": sees_images and is_inception,
+            "training.momentum": training.optimiser == "sgd",
+            "training.backbone_factor": sees_images,
+            "training.freeze": sees_images,
+            "training.label_smoothing": uses_cross_entropy,
+            "training.loss_args": training.loss is not None,
+            "training.columns": training.loss is not None or self.trains_itself,
             "training.augment": sees_images,
+            "training.augmentation": sees_images,
+            "training.augmentation_args": sees_images and training.augmentation is not None,
             "training.start_size": sees_images and not own,
             "training.views": sees_images,
         }
@@ -81,12 +93,22 @@ class NetworkEstimator(Estimator):
         on_epoch: OnEpoch = lambda epoch: None,
         checkpoint: Path | None = None,
     ) -> Self:
-        from facefold.models.neural.training import fit_network
+        from facefold.networks.process import process_kept
 
         assert validation is not None
-        self.fitted, _ = fit_network(
-            self.recipe, train, validation, seed, on_epoch, checkpoint, self.template
-        )
+        with process_kept():  # Even importing Lightning changes the environment.
+            from facefold.models.neural.training import fit_network
+
+            self.fitted, _ = fit_network(
+                self.recipe,
+                train,
+                validation,
+                seed,
+                on_epoch,
+                checkpoint,
+                self.template,
+                self.trains_itself,
+            )
         return self
 
     def logits(self, features: Features, rows: np.ndarray) -> np.ndarray:
@@ -120,6 +142,6 @@ class NetworkEstimator(Estimator):
         return self.fitted.to_onnx(example)
 
 
-def _head(setting: str) -> str:
+def setting_of(setting: str) -> str:
     """`training.augment` for `training.augment.zoom`."""
     return ".".join(setting.split(".")[:2])

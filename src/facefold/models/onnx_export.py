@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from facefold.errors import UserError
-from facefold.models.neural.batches import to_inputs
 from facefold.models.neural.fitted import FittedNetwork
 from facefold.models.subset import Classifier
 from facefold.models.svm import ABSENT, VOTE_LEAD, DualSVM, PrimalSVM
+from facefold.networks.tensors import to_inputs
 
 
 class _Inputs(nn.Module):

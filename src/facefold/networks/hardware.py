@@ -43,13 +43,25 @@ def describe(device: torch.device) -> str:
     return f"{device.type} ({name}, {'bfloat16' if gains_from_bfloat16(device) else 'float32'})"
 
 
-def keep_freed_memory() -> None:
+@contextmanager
+def freed_memory_kept() -> Iterator[None]:
     """glibc gives large tensors back to the kernel after each step, and the next step spends a
-    tenth of its time on faulting them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 2**25)
-        mallopt(_M_TRIM_THRESHOLD, 2**29)
+    tenth of its time on faulting them in again.
+
+    The thresholds cannot be read, so they are left where glibc itself puts them in any process
+    that has freed an array of 32 MB.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
+    try:
+        yield
+    finally:
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """From an encoder's maps to logits: pooling or an LSTM over time, then a linear layer."""
 
+from contextlib import ExitStack
+
 import torch
 from torch import Tensor, nn
 
@@ -31,6 +33,11 @@ class Head(nn.Module):
 
     def forward(self, sequences: Tensor) -> Tensor:
         return self.dense(self.dropout(self.embed(sequences)))
+
+    def outputs(self, sequences: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, and the features that they were read from."""
+        features = self.embed(sequences)
+        return self.dense(self.dropout(features)), features
 
 
 class Network(nn.Module):
@@ -64,6 +71,9 @@ class Network(nn.Module):
     def forward(self, clips: Tensor) -> Tensor:
         return self.head(self.sequences(self.encode(clips), clips.shape[1]))
 
+    def outputs(self, clips: Tensor) -> tuple[Tensor, Tensor]:
+        return self.head.outputs(self.sequences(self.encode(clips), clips.shape[1]))
+
 
 class OwnNetwork(nn.Module):
     """A user's network that gives logits itself, for each frame or for the whole clip."""
@@ -71,15 +81,51 @@ class OwnNetwork(nn.Module):
     def __init__(self, network: nn.Module, whole_clips: bool, classes: int) -> None:
         super().__init__()
         self.network, self.whole_clips, self.classes = network, whole_clips, classes
+        self.classifier: str | None = None  # The name of the linear layer that gives the logits.
 
     def forward(self, clips: Tensor) -> Tensor:
         inputs = clips if self.whole_clips else clips.flatten(0, 1)
         logits = self.network(inputs.contiguous())
-        if logits.shape != (inputs.shape[0], self.classes):  # `len` would fix the exported batch.
+        gave = tuple(logits.shape) if isinstance(logits, Tensor) else f"a {type(logits).__name__}"
+        if gave != (inputs.shape[0], self.classes):  # `len` would fix the exported batch.
             raise UserError(
                 f"{type(self.network).__name__} must turn {tuple(inputs.shape)} into logits "
-                f"{(len(inputs), self.classes)}, but gave {tuple(logits.shape)}."
+                f"{(len(inputs), self.classes)}, but gave {gave}."
             )
-        return logits if self.whole_clips else logits.unflatten(0, clips.shape[:2]).mean(1)
+        return self._by_clip(logits, clips)
 
-    embed = forward
+    def find_classifier(self, clips: Tensor) -> None:
+        """It is the last linear layer to run, if that gives a number for each class."""
+        ran: list[tuple[nn.Module, Tensor]] = []
+        names = {layer: name for name, layer in self.network.named_modules()}
+        with ExitStack() as hooks:
+            for layer in names:
+                if isinstance(layer, nn.Linear):
+                    hooks.enter_context(
+                        layer.register_forward_hook(lambda each, _, out: ran.append((each, out)))
+                    )
+            self(clips)
+        rows = len(clips) if self.whole_clips else clips.shape[:2].numel()
+        if ran and ran[-1][1].shape == (rows, self.classes):
+            self.classifier = names[ran[-1][0]]
+
+    def outputs(self, clips: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, and what the classifier was given."""
+        given: list[Tensor] = []
+        with self.last_layer().register_forward_pre_hook(lambda _, args: given.append(args[0])):
+            logits = self(clips)
+        return logits, self._by_clip(given[-1], clips)
+
+    def embed(self, clips: Tensor) -> Tensor:
+        return self(clips) if self.classifier is None else self.outputs(clips)[1]
+
+    def last_layer(self) -> nn.Module:
+        if self.classifier is None:
+            raise UserError(
+                f"{type(self.network).__name__} has no features or backbone to tell from its "
+                "classifier; let an nn.Linear give its logits."
+            )
+        return self.network.get_submodule(self.classifier)
+
+    def _by_clip(self, values: Tensor, clips: Tensor) -> Tensor:
+        return values if self.whole_clips else values.unflatten(0, clips.shape[:2]).mean(1)

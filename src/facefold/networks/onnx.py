@@ -1,6 +1,5 @@
 """A torch module as an ONNX graph."""
 
-import copy
 import warnings
 
 import numpy as np
@@ -9,18 +8,20 @@ import torch
 from torch import nn
 
 from facefold.errors import UserError
-from facefold.networks.process import quiet_loggers
+from facefold.networks.process import process_kept, quiet_loggers
 
 _LOGGERS = ("torch.onnx", "torch._dynamo", "torch.export", "onnxscript", "onnx_ir")
 
 
 def to_onnx(module: nn.Module, example: np.ndarray, output: str = "logits") -> onnx.ModelProto:
     """A graph from any number of rows like those of `example`, as the input `faces`."""
-    module = nn.Sequential(copy.deepcopy(module)).cpu().eval()
+    device = next((weight.device for weight in module.parameters()), None)
+    module = nn.Sequential(module).cpu().eval()
     module = module.to(memory_format=torch.contiguous_format)
     two_rows = torch.from_numpy(example[[0, -1]])  # A batch of one would be taken for a constant.
     try:
-        with quiet_loggers(_LOGGERS), warnings.catch_warnings(action="ignore"), torch.no_grad():
+        with process_kept(), quiet_loggers(_LOGGERS), torch.no_grad():
+            warnings.simplefilter("ignore")
             program = torch.onnx.export(
                 module,
                 (two_rows,),
@@ -32,6 +33,8 @@ def to_onnx(module: nn.Module, example: np.ndarray, output: str = "logits") -> o
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise UserError(f"The network cannot be written as ONNX: {cause}") from error
+    finally:
+        module.to(device)
     assert program is not None
     model = program.model_proto
     graph = model.graph

@@ -11,6 +11,18 @@ def to_pictures(clips: Tensor, size: int) -> Tensor:
     return pictures
 
 
+def to_inputs(values: Tensor, size: int) -> Tensor:
+    """Stored values as a network takes them: clips (B, T, C, size, size) in [0, 1], or floats."""
+    if values.ndim != 5:
+        return values.float()
+    return to_pictures(values, size).unflatten(0, values.shape[:2])
+
+
+def to_soft(labels: Tensor, classes: int) -> Tensor:
+    """Class numbers (B,) as soft labels (B, classes). Soft labels stay as they are."""
+    return labels if labels.ndim == 2 else nn.functional.one_hot(labels, classes).float()
+
+
 def to_sequence(maps: Tensor, frames: int) -> Tensor:
     """Maps (B * T, D, h, w) as (B, steps, D): a clip's frames, or the rows of a still's map."""
     if frames == 1:

@@ -78,7 +78,12 @@ def dotted_keys(changes: Mapping[str, Any]) -> list[str]:
 # Keys below these are themselves names of settings, so their dots do not nest.
 _KEYED_BY_SETTING = (["search", "space"], ["search", "proxy"], ["clips"])
 # These describe one choice together, so a new mapping replaces the old instead of joining it.
-_REPLACED_WHOLE = (["search", "space"], ["model", "args"])
+_REPLACED_WHOLE = (
+    ["search", "space"],
+    ["model", "args"],
+    ["training", "loss_args"],
+    ["training", "augmentation_args"],
+)
 
 
 def _leaves(changes: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[list[str], Any]]:

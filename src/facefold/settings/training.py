@@ -1,8 +1,9 @@
 """The `training` section of a recipe."""
 
-from typing import Annotated, Literal
+import re
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
 
 from facefold.settings.schema import Settings
 
@@ -26,18 +27,50 @@ class Training(Settings):
     least_batches: PositiveInt = 1
     batch: int = Field(default=64, ge=2)
     frames: PositiveInt | None = None
-    optimiser: Literal["adam", "muon"] = "adam"
+    optimiser: Literal["adam", "muon", "sgd"] = "adam"
+    momentum: Share = 0.9
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.0
-    schedule: Literal["constant", "one-cycle"] = "one-cycle"
+    schedule: Literal["constant", "one-cycle", "cosine"] = "one-cycle"
+    backbone_factor: PositiveFloat = 1.0
+    freeze: int | list[str] = 0
+    metric: Literal["accuracy", "uar", "macro_f1", "loss"] = "accuracy"
+    loss: str | None = None
+    loss_args: dict[str, Any] = {}
+    columns: list[str] = []
     label_smoothing: Share = 0.0
     votes: bool = False
     balance: Literal["none", "oversample", "weights"] = "none"
     auxiliary: NonNegativeFloat = 0.0
     augment: Augment = Augment()
+    augmentation: str | None = None
+    augmentation_args: dict[str, Any] = {}
     mixup: NonNegativeFloat = 0.0
     start_size: int | None = Field(default=None, ge=16)
     views: Literal[1, 2, 4] = 1
     compile: bool | None = None
     devices: PositiveInt = 1
     validation_limit: PositiveInt | None = None
+
+    @field_validator("loss", "augmentation")
+    @classmethod
+    def _check_reference(cls, reference: str | None) -> str | None:
+        if reference is not None and not re.fullmatch(r"[\w.]+:\w+", reference):
+            raise ValueError(f"write module:Name, as in my_code:MyClass, not '{reference}'.")
+        return reference
+
+    @field_validator("columns", mode="before")
+    @classmethod
+    def _allow_one_column(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+    @field_validator("freeze", mode="before")
+    @classmethod
+    def _check_freeze(cls, layers: Any) -> Any:
+        if isinstance(layers, str):
+            return [layers]
+        if isinstance(layers, list):
+            return [str(name) for name in layers]  # An nn.Sequential names its layers 0, 1, ...
+        if type(layers) is not int or layers < 0:
+            raise ValueError(f"give a number of blocks or a list of layers, not {layers!r}.")
+        return layers

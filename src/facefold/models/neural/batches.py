@@ -8,10 +8,13 @@ from torch import Tensor
 
 from facefold.errors import UserError
 from facefold.models.subset import Features, Subset, mapping
-from facefold.networks.tensors import to_pictures
+from facefold.networks.process import seed_generators
 from facefold.parallel import ahead
 from facefold.protocols.balancing import oversample
 from facefold.settings.recipe import Recipe
+
+# Values, labels (class numbers, or soft labels), and the codes of `training.columns`.
+Batch = tuple[Tensor, Tensor, dict[str, Tensor]]
 
 _HOST_BYTES = 2**30
 _LEAST_BATCH = 16  # Normalising over fewer samples is too noisy.
@@ -46,10 +49,32 @@ def _on(device: torch.device, batches: Sequence[np.ndarray]) -> Sequence[Tensor]
     return torch.from_numpy(np.concatenate(batches)).to(device).split([len(b) for b in batches])
 
 
+class Batches:
+    """A subset's rows on a device."""
+
+    def __init__(self, samples: Subset, device: torch.device) -> None:
+        self.feed = Feed(samples.features, samples.rows, device)
+        if samples.votes is None:
+            self.labels = torch.tensor(samples.targets, dtype=torch.int64, device=device)
+        else:
+            self.labels = torch.tensor(samples.votes, dtype=torch.float32, device=device)
+        self.columns = {
+            name: torch.tensor(codes, dtype=torch.int64, device=device)
+            for name, codes in samples.columns.items()
+        }
+
+    def __call__(self, batches: Sequence[np.ndarray]) -> Iterator[Batch]:
+        for places, values in zip(_on(self.feed.device, batches), self.feed(batches), strict=True):
+            columns = {name: codes[places] for name, codes in self.columns.items()}
+            yield values, self.labels[places], columns
+
+
 class Epochs:
-    """Shuffled batches of values and target distributions. An epoch's order depends only on the
-    seed and its number, so a resumed training sees what an unbroken one would. Process
-    `rank` gets its share of each batch."""
+    """Shuffled batches to train on, of which process `rank` gets its share.
+
+    An epoch depends only on the seed and its number, so a resumed training sees what an unbroken
+    one would.
+    """
 
     def __init__(
         self, train: Subset, recipe: Recipe, seed: int, device: torch.device, rank: int = 0
@@ -58,9 +83,7 @@ class Epochs:
         # Only an average means the same over few frames as over all.
         self.frames = training.frames if recipe.model.temporal == "mean" else None
         self.train, self.training, self.seed, self.rank = train, training, seed, rank
-        self.feed = Feed(train.features, train.rows, device)
-        shares = np.eye(train.classes)[train.targets] if train.votes is None else train.votes
-        self.shares = torch.tensor(shares, dtype=torch.float32, device=device)
+        self.batches = Batches(train, device)
         self.number = 0
         available = len(self._order(np.random.default_rng(seed)))
         largest = min(available, max(available // training.least_batches, _LEAST_BATCH))
@@ -76,16 +99,16 @@ class Epochs:
     def __len__(self) -> int:
         return self.steps
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+    def __iter__(self) -> Iterator[Batch]:
         rng = np.random.default_rng([self.seed, self.number])
-        torch.manual_seed(int(rng.integers(2**62)) + self.rank)  # For augmentation and dropout.
+        seed_generators(int(rng.integers(2**62)) + self.rank)  # For augmentation and dropout.
         order = self._order(rng)
         while len(order) < self.steps * self.batch:
             order = np.concatenate([order, self._order(rng)])
         shape = self.steps, self.training.devices, -1
         batches = list(order[: self.steps * self.batch].reshape(shape)[:, self.rank])
-        for places, values in zip(_on(self.feed.device, batches), self.feed(batches), strict=True):
-            yield self._some_frames(values), self.shares[places]
+        for values, labels, columns in self.batches(batches):
+            yield self._some_frames(values), labels, columns
 
     def _order(self, rng: np.random.Generator) -> np.ndarray:
         if self.training.balance == "oversample":
@@ -99,10 +122,3 @@ class Epochs:
             return clips
         offsets = torch.randint(available, (len(clips), count)) + torch.arange(count) * available
         return clips[torch.arange(len(clips))[:, None], offsets // count]
-
-
-def to_inputs(values: Tensor, size: int) -> Tensor:
-    """Stored values as a network takes them: clips (B, T, C, size, size) in [0, 1], or floats."""
-    if values.ndim != 5:
-        return values.float()
-    return to_pictures(values, size).unflatten(0, values.shape[:2])

@@ -2,6 +2,8 @@
 
 import copy
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any
 
@@ -11,39 +13,34 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from facefold.errors import UserError, suggest
+from facefold.models.neural.own_code import Sizes, construct, explained, first_line
 from facefold.models.own import load_class
 from facefold.networks.encoders import ENCODERS
 from facefold.networks.ensemble import Ensemble
 from facefold.networks.heads import Head, Network, OwnNetwork
+from facefold.networks.layers import evaluating
 from facefold.settings.recipe import Recipe
 
 
-def build_network(
-    recipe: Recipe, shape: tuple[int, ...], classes: int, template: Any = None
-) -> nn.Module:
-    """The network for features of one sample's `shape`: (T, S, S, C), or (steps, D) if frozen."""
+def build_network(recipe: Recipe, sizes: Sizes, template: Any = None) -> nn.Module:
+    """`template` is a user's class, or an instance to copy."""
     if template is None and recipe.model.class_:
         template = load_class(recipe.model.class_)
-    networks = [_one_network(recipe, shape, classes, template) for _ in range(recipe.model.members)]
-    return Ensemble(networks) if len(networks) > 1 else networks[0]
+    networks = [_one_network(recipe, sizes, template) for _ in range(recipe.model.members)]
+    network = Ensemble(networks) if len(networks) > 1 else networks[0]
+    if template is None:  # A user's code may call `view`, which needs the usual layout.
+        network.to(memory_format=torch.channels_last)
+    return network
 
 
-def _one_network(recipe: Recipe, shape: tuple[int, ...], classes: int, template: Any) -> nn.Module:
-    model, channels = recipe.model, shape[-1]
+def _one_network(recipe: Recipe, sizes: Sizes, template: Any) -> nn.Module:
+    model, channels, classes = recipe.model, sizes.shape[-1], sizes.classes
     if model.frozen:
-        return Head(model, shape[-1], classes)
-    if recipe.training.auxiliary and (model.class_ or not model.name.startswith("inception_v3")):
-        raise UserError(
-            f"{model.class_ or model.name} has no auxiliary head; set training.auxiliary to 0."
-        )
+        return Head(model, sizes.shape[-1], classes)
     if template is not None:
-        if model.temporal in ("mean", "own"):
-            own = OwnNetwork(
-                _own(recipe, template, channels, classes), model.temporal == "own", classes
-            )
-            _try_out(recipe, own, (shape[0], channels))
-            return own
-        return _with_head(recipe, _own(recipe, template, channels, model.hidden), channels, classes)
+        return _own_network(recipe, sizes, template)
+    if recipe.training.auxiliary and not model.name.startswith("inception_v3"):
+        raise UserError(f"{model.name} has no auxiliary head; set training.auxiliary to 0.")
     if model.name in ENCODERS:
         return _with_head(recipe, _encoder(recipe, channels), channels, classes)
 
@@ -62,28 +59,52 @@ def _one_network(recipe: Recipe, shape: tuple[int, ...], classes: int, template:
 
 
 def _with_head(recipe: Recipe, encoder: nn.Module, channels: int, classes: int) -> Network:
-    maps = _try_out(recipe, encoder, (channels,))
+    with _trying_out(recipe, encoder, (channels,)) as blank:
+        maps = encoder(blank)
+    if not (isinstance(maps, Tensor) and maps.ndim in (2, 4)):
+        raise UserError(f"{recipe.model.class_} must give the LSTM one tensor of features, (B, D).")
     if recipe.training.start_size:
-        _try_out(recipe, encoder, (channels,), "training.start_size")
+        with _trying_out(recipe, encoder, (channels,), "training.start_size") as blank:
+            encoder(blank)
     return Network(recipe.model, encoder, maps, classes)
 
 
-def _try_out(
+def _own_network(recipe: Recipe, sizes: Sizes, template: Any) -> nn.Module:
+    model, channels = recipe.model, sizes.shape[-1]
+    gives_logits = model.temporal in ("mean", "own")
+    if isinstance(template, nn.Module):
+        network = copy.deepcopy(template)
+    else:
+        offered = sizes.offered(classes=sizes.classes if gives_logits else model.hidden)
+        network = construct(template, offered, model.args, "model.args", ("channels", "classes"))
+    if not isinstance(network, nn.Module):
+        raise UserError(f"{model.class_} must be an nn.Module, not a {type(network).__name__}.")
+    if not gives_logits:
+        return _with_head(recipe, network, channels, sizes.classes)
+    own = OwnNetwork(network, model.temporal == "own", sizes.classes)
+    with _trying_out(recipe, own, (sizes.shape[0], channels)) as blank:
+        own.find_classifier(blank)
+    return own
+
+
+@contextmanager
+def _trying_out(
     recipe: Recipe, module: nn.Module, leading: tuple[int, ...], setting: str = "input.size"
-) -> Tensor:
-    """The output for two blank samples, so that a wrong shape is explained before training."""
+) -> Iterator[Tensor]:
+    """Two blank samples to run `module` on, so that a wrong shape is explained before training."""
     side = attrgetter(setting)(recipe)
     shape = (*leading, side, side)
-    try:
-        with torch.no_grad():
-            return module.eval()(torch.zeros(2, *shape))
-    except (RuntimeError, AssertionError) as error:  # timm asserts a transformer's size.
-        raise UserError(
-            f"{recipe.model.class_ or recipe.model.name} cannot take pictures of shape "
-            f"{shape[-3:]}; check {setting} and input.grey ({str(error).splitlines()[0]})."
-        ) from error
-    finally:
-        module.train()
+    name = recipe.model.class_ or recipe.model.name
+    with explained(name), torch.no_grad(), evaluating(module):
+        try:
+            yield torch.zeros(2, *shape)
+        except NotImplementedError as error:
+            raise UserError(f"{name} needs a forward method that takes images.") from error
+        except (RuntimeError, AssertionError) as error:  # timm asserts a transformer's size.
+            raise UserError(
+                f"{name} cannot take images of shape {shape[-3:]}; "
+                f"check {setting} and input.grey ({first_line(error)})."
+            ) from error
 
 
 def _encoder(recipe: Recipe, channels: int) -> nn.Module:
@@ -114,15 +135,3 @@ def _encoder(recipe: Recipe, channels: int) -> nn.Module:
     elif model.pretrained:
         raise UserError(f"{model.name} has no published weights; name a file in model.weights.")
     return encoder
-
-
-def _own(recipe: Recipe, network: Any, channels: int, classes: int) -> nn.Module:
-    if isinstance(network, nn.Module):
-        return copy.deepcopy(network)
-    arguments = {"channels": channels, "classes": classes, **recipe.model.args}
-    try:
-        inspect.signature(network).bind(**arguments)
-    except TypeError as error:
-        names = ", ".join(arguments)
-        raise UserError(f"{recipe.model.class_} must take {names} by name: {error}.") from None
-    return network(**arguments)

@@ -6,23 +6,30 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.numpy import save
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from facefold.errors import UserError
 from facefold.models.estimator import Epoch
-from facefold.models.neural.batches import Feed, to_inputs
+from facefold.models.neural.batches import Feed
 from facefold.models.neural.building import build_network
+from facefold.models.neural.own_code import Sizes
 from facefold.models.subset import Features, Subset
 from facefold.networks.ensemble import Views, members
 from facefold.networks.hardware import autocast, best_device
 from facefold.networks.heads import Network
+from facefold.networks.layers import evaluating
+from facefold.networks.process import process_kept
+from facefold.networks.tensors import to_inputs
 from facefold.settings.recipe import Recipe
 
 if TYPE_CHECKING:
     import onnx
 
 _LEAST_SIDE = 5
+_COLUMN = "facefold.column."  # Before a column's name, in a weights file: how many values it had.
 
 
 class Inputs(nn.Module):
@@ -39,6 +46,7 @@ class FittedNetwork:
         self.network, self.recipe, self.device = network, recipe, device
         self.curve: list[Epoch] = []
         self.ran: dict[str, Any] = {}
+        self.columns: dict[str, int] = {}  # Layers may have been sized by them.
 
     @property
     def predictor(self) -> nn.Module:
@@ -66,7 +74,7 @@ class FittedNetwork:
                 return None
             targets = samples.targets[len(heats) : len(heats) + len(clips)]
             # cuDNN differentiates an LSTM only in training mode.
-            with torch.backends.cudnn.flags(enabled=False):
+            with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
                 sequences = network.sequences(rest(maps.requires_grad_()), clips.shape[1])
                 logits = network.head(sequences)
                 evidence = logits[np.arange(len(clips)), targets].sum()
@@ -79,7 +87,8 @@ class FittedNetwork:
 
     def weights(self) -> dict[str, np.ndarray]:
         state = self.network.state_dict()
-        return {key: value.cpu().numpy().copy(order="C") for key, value in state.items()}
+        arrays = {key: value.cpu().numpy().copy(order="C") for key, value in state.items()}
+        return arrays | {_COLUMN + name: np.array(count) for name, count in self.columns.items()}
 
     def to_onnx(self, example: np.ndarray) -> "onnx.ModelProto":
         from facefold.networks.onnx import to_onnx
@@ -93,12 +102,11 @@ class FittedNetwork:
     def _map(
         self, function: Callable[[Tensor], Tensor], features: Features, rows: np.ndarray
     ) -> np.ndarray:
-        self.network.eval()
         size, shape = self.recipe.input.size, features.values.shape
         values = shape[1] * size**2 if len(shape) == 5 else features.values[0].size // 8
         batch = max(1, (2**18 if self.device.type == "cpu" else 2**23) // values)
         batches = np.split(np.arange(len(rows)), range(batch, len(rows), batch))
-        with autocast(self.device):
+        with evaluating(self.network), autocast(self.device):
             feed = Feed(features, rows, self.device)
             outputs = [function(to_inputs(part, size)) for part in feed(batches)]
         return torch.cat(outputs).float().cpu().numpy()
@@ -107,10 +115,23 @@ class FittedNetwork:
 def load_network(
     recipe: Recipe, shape: tuple[int, ...], classes: int, path: Path, template: Any = None
 ) -> FittedNetwork:
-    """What `FittedNetwork.save` wrote."""
-    network, device = build_network(recipe, shape, classes, template), best_device()
-    network.load_state_dict(load_file(path))
-    return FittedNetwork(network.to(device), recipe, device)
+    """From a file of `FittedNetwork.weights`."""
+    try:
+        state = load_file(path)
+        counts = [key for key in state if key.startswith(_COLUMN)]
+        columns = {key.removeprefix(_COLUMN): int(state.pop(key)) for key in counts}
+        weighted = recipe.training.balance == "weights"
+        sizes = Sizes(shape, classes, columns, torch.ones(classes) if weighted else None)
+        with process_kept():
+            network = build_network(recipe, sizes, template)
+        network.load_state_dict(state)
+    except (SafetensorError, RuntimeError) as error:
+        name = recipe.model.class_ or recipe.model.name
+        raise UserError(f"{path} does not hold the weights of {name} as it is now.") from error
+    device = best_device()
+    fitted = FittedNetwork(network.to(device).eval(), recipe, device)
+    fitted.columns = columns
+    return fitted
 
 
 def _last_detailed_maps(network: Network, clips: Tensor) -> tuple[Tensor, nn.Module]:

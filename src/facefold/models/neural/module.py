@@ -1,160 +1,86 @@
-"""The one Lightning module that trains every network."""
+"""The Lightning module that trains a network as its recipe says."""
 
-import copy
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pytorch_lightning as pl
 import torch
-from scipy.special import log_softmax
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
-from facefold.models.estimator import DivergedError, Epoch
-from facefold.models.neural.batches import Epochs, to_inputs
-from facefold.models.neural.fitted import FittedNetwork
-from facefold.models.subset import Subset
-from facefold.networks.augment import augment, mix, shrink
+from facefold.models.neural.augmentation import Augmentation
+from facefold.models.neural.batches import Batch
+from facefold.models.neural.losses import CrossEntropy, OwnLoss
+from facefold.models.neural.own_code import Sizes
 from facefold.networks.ensemble import members
-from facefold.networks.muon import Muon
+from facefold.networks.hardware import gains_from_compiling
+from facefold.networks.layers import backbone_weights, freeze
+from facefold.networks.optimisers import build_optimisers, learning_rate
+from facefold.networks.tensors import to_inputs
 from facefold.settings.recipe import Recipe
-
-_SMALL_SHARE = 0.6  # Of a training, spent at `training.start_size`.
 
 
 class ExpressionModule(pl.LightningModule):
-    """Trains a network and keeps the weights of the epoch that validates best.
-
-    `on_epoch` is given each epoch's figures, and stops the training by returning True.
-    """
-
     def __init__(
-        self,
-        network: nn.Module,
-        recipe: Recipe,
-        epochs: Epochs,
-        validation: Subset,
-        on_epoch: Callable[[Epoch], bool | None],
-        compiled: bool = False,
+        self, network: nn.Module, recipe: Recipe, sizes: Sizes, steps: int, device: torch.device
     ) -> None:
+        """`steps` make an epoch."""
         super().__init__()
+        training = recipe.training
         self.automatic_optimization = False  # Muon and Adam step together.
-        self.network, self.recipe, self.epochs = network, recipe, epochs
-        self.validation, self.on_epoch = validation, on_epoch
-        # Only training steps, whose shapes never vary, are compiled; the weights keep their names.
-        self.forwards: dict[nn.Module, Callable[[Tensor], Tensor]] = {
-            member: torch.compile(member, dynamic=False) if compiled else member
-            for member in members(network)
-        }
-        weights = None
-        if recipe.training.balance == "weights":
-            weights = torch.tensor(epochs.train.class_weights(), dtype=torch.float32)
-        self.register_buffer("class_weights", weights, persistent=False)
-        self.curve: list[Epoch] = []
-        self.best_weights: dict[str, Tensor] = {}
-        self.losses: list[Tensor] = []
+        self.network, self.recipe, self.steps = network.train(), recipe, steps
+        self.members: list[Any] = members(network)
+        if training.freeze and not recipe.model.frozen:
+            for member in self.members:
+                freeze(member, training.freeze)
+        self.augmentation = Augmentation(training, sizes, device)
+        self.cross_entropy = CrossEntropy(sizes.class_weights, training.label_smoothing)
+        self.own_losses: Any = nn.ModuleList()
+        if training.loss:
+            self.own_losses.extend(OwnLoss(recipe, sizes, member) for member in self.members)
+
+        self.with_features = any(loss.needs_features for loss in self.own_losses)
+        self.forwards: list[Any] = [
+            member.outputs if self.with_features else member for member in self.members
+        ]
+        compiled = training.compile
+        if compiled is None:
+            compiled = gains_from_compiling(device, training.epochs * steps)
+        if compiled:  # Only training steps, whose shapes never vary. The weights keep their names.
+            self.forwards = [torch.compile(forward, dynamic=False) for forward in self.forwards]
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         training = self.recipe.training
-        rate, decay = training.learning_rate, training.weight_decay
-        weights = [p for p in self.network.parameters() if p.requires_grad]
-        filters = [p for p in weights if training.optimiser == "muon" and _is_hidden_filter(p)]
-        others = [p for p in weights if all(p is not taken for taken in filters)]
-        groups = [
-            {"params": [p for p in others if p.ndim > 1], "weight_decay": decay},
-            {"params": [p for p in others if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        adam = torch.optim.AdamW(groups, rate, fused=True)
-        return [adam, Muon(filters, rate, decay)] if filters else [adam]
+        backbone: set[nn.Parameter] = set()
+        if training.backbone_factor != 1:
+            backbone = backbone.union(*map(backbone_weights, self.members))
+        return build_optimisers(training, self.parameters(), backbone)
 
-    def training_step(self, batch: tuple[Tensor, Tensor], step: int) -> None:
-        values, shares = batch
+    def training_step(self, batch: Batch, step: int) -> None:
+        values, labels, columns = batch
         inputs = to_inputs(values, self.recipe.input.size)
-        done = (self.current_epoch + (step + 0.5) / len(self.epochs)) / self.recipe.training.epochs
-        for member in members(self.network):
-            loss = self._member_loss(member, *self._varied(inputs, shares, done))
-            self.manual_backward(loss)
-            self.losses.append(loss.detach())
-        rate = self._rate(done)
+        done = (self.current_epoch + (step + 0.5) / self.steps) / self.recipe.training.epochs
+        for number in range(len(self.members)):
+            changed, changed_labels = self.augmentation(inputs, labels, done)
+            self.manual_backward(self._loss(number, changed, changed_labels, columns))
+        rate = learning_rate(self.recipe.training, done)
         optimisers: Any = self.optimizers()
         for optimiser in optimisers if isinstance(optimisers, list) else [optimisers]:
             for group in optimiser.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group["factor"]
             optimiser.step()
             optimiser.zero_grad()
 
-    def on_train_epoch_end(self) -> None:
-        """Of several processes, the first alone validates, and tells the others whether to stop."""
-        trainer = self.trainer
-        loss, self.losses = trainer.strategy.reduce(torch.stack(self.losses).mean()).item(), []
-        stop = trainer.is_global_zero and bool(self.on_epoch(self._validate(loss)))
-        trainer.should_stop = trainer.strategy.broadcast(stop)
-        self.epochs.number += 1
-
-    def _validate(self, loss: float) -> Epoch:
-        fitted = FittedNetwork(self.network, self.recipe, self.device)
-        scores = fitted.scores(self.validation.features, self.validation.rows, views=False)
-        self.network.train()
-        if not (np.isfinite(loss) and np.isfinite(scores).all()):
-            raise DivergedError(
-                f"Training diverged in epoch {self.current_epoch + 1}; lower "
-                f"training.learning_rate from {self.recipe.training.learning_rate:g}."
-            )
-        targets = self.validation.targets
-        epoch = {
-            "epoch": self.current_epoch + 1,
-            "train_loss": loss,
-            "validation_loss": -float(log_softmax(scores, 1)[range(len(scores)), targets].mean()),
-            "validation_accuracy": float((scores.argmax(1) == targets).mean()),
-        }
-        epoch["validation_score"] = epoch["validation_accuracy"]
-        self.curve.append(epoch)
-        if best_epoch(self.curve) is epoch:
-            self.best_weights = copy.deepcopy(self.network.state_dict())
-        return epoch
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(curve=self.curve, best_weights=self.best_weights)
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.curve, self.best_weights = checkpoint["curve"], checkpoint["best_weights"]
-        self.epochs.number = len(self.curve)
-
-    def _varied(self, inputs: Tensor, shares: Tensor, done: float) -> tuple[Tensor, Tensor]:
-        training = self.recipe.training
-        with torch.autocast(self.device.type, enabled=False):
-            if inputs.ndim == 5:
-                inputs = augment(inputs, training.augment)
-                if done < _SMALL_SHARE and training.start_size:
-                    inputs = shrink(inputs, min(training.start_size, inputs.shape[-1]))
-            return mix(inputs, shares, training.mixup) if training.mixup else (inputs, shares)
-
-    def _member_loss(self, member: nn.Module, inputs: Tensor, shares: Tensor) -> Tensor:
-        loss = self._loss(self.forwards[member](inputs), shares)
-        if (weight := self.recipe.training.auxiliary) and not self.recipe.model.frozen:
-            logits = member.get_submodule("encoder").auxiliary_logits
-            assert isinstance(logits, Tensor)
-            loss = loss + weight * self._loss(logits.unflatten(0, inputs.shape[:2]).mean(1), shares)
+    def _loss(
+        self, member: int, inputs: Tensor, labels: Tensor, columns: dict[str, Tensor]
+    ) -> Tensor:
+        outputs = self.forwards[member](inputs)
+        logits, features = outputs if self.with_features else (outputs, None)
+        if self.own_losses:
+            loss = self.own_losses[member](logits, labels, features, columns)
+        else:
+            loss = self.cross_entropy(logits, labels)
+        model = self.recipe.model
+        if (weight := self.recipe.training.auxiliary) and not (model.frozen or model.class_):
+            by_frame = self.members[member].encoder.auxiliary_logits
+            auxiliary = by_frame.unflatten(0, inputs.shape[:2]).mean(1)
+            loss = loss + weight * self.cross_entropy(auxiliary, labels)
         return loss
-
-    def _loss(self, logits: Tensor, shares: Tensor) -> Tensor:
-        weights: Any = self.class_weights
-        smoothing = self.recipe.training.label_smoothing
-        return cross_entropy(logits.float(), shares, weights, label_smoothing=smoothing)
-
-    def _rate(self, done: float) -> float:
-        """Constant, or one cycle: up over the first tenth of the steps, then straight down."""
-        training = self.recipe.training
-        if training.schedule == "constant":
-            return training.learning_rate
-        return training.learning_rate * min(done / 0.1, (1 - done) / 0.9)
-
-
-def best_epoch(curve: list[Epoch]) -> Epoch:
-    return max(curve, key=lambda epoch: (epoch["validation_score"], -epoch["validation_loss"]))
-
-
-def _is_hidden_filter(weight: Tensor) -> bool:
-    """Filters on raw pixels and depthwise ones are too thin to gain from orthogonalising."""
-    return weight.ndim == 4 and weight.shape[1] > 3

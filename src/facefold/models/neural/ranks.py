@@ -12,34 +12,33 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import Any
 
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment
 
 from facefold.errors import UserError
 from facefold.models.pickling import WorkPickler
 from facefold.networks.hardware import best_device, torch_threads
 
 
-class Rank(LightningEnvironment):
+def environment(pl: ModuleType, rank: int) -> Any:
     """Tells Lightning which process it is in, whatever SLURM or torchrun have left around."""
+    base: Any = import_module(f"{pl.__name__}.plugins.environments").LightningEnvironment
 
-    def __init__(self, number: int) -> None:
-        super().__init__()
-        self.number = number
+    class Rank(base):
+        creates_processes_externally = True
 
-    @property
-    def creates_processes_externally(self) -> bool:
-        return True
+        def local_rank(self) -> int:
+            return rank
 
-    def local_rank(self) -> int:
-        return self.number
+        def node_rank(self) -> int:
+            return 0
 
-    def node_rank(self) -> int:
-        return 0
+    return Rank()
 
 
 @contextmanager
@@ -73,11 +72,11 @@ def _started(folder: Path, rank: int) -> Iterator["subprocess.Popen[bytes]"]:
     program = f"from {__name__} import follow; follow()"
     command = [sys.executable, "-P", "-c", program, str(folder), str(rank)]
     # It must find a user's modules wherever this process does, or in the workspace.
-    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([*sys.path, str(Path.cwd())])}
+    variables = {**os.environ, "PYTHONPATH": os.pathsep.join([*sys.path, str(Path.cwd())])}
     with (
         (folder / f"{rank}.log").open("wb") as log,
         subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment
+            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=variables
         ) as process,
     ):
         try:

@@ -1,33 +1,28 @@
-"""Running Lightning on one fold."""
+"""Training one network on one fold."""
 
-import logging
-import time
-import warnings
-from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pytorch_lightning as pl
 import torch
-from pytorch_lightning.strategies import DDPStrategy
 
-from facefold.files import atomic
-from facefold.models.estimator import Epoch
+from facefold.errors import UserError
+from facefold.models.estimator import Epoch, OnEpoch
+from facefold.models.neural.augmentation import Augmentation
 from facefold.models.neural.batches import Epochs
 from facefold.models.neural.building import build_network
+from facefold.models.neural.callbacks import Checkpoints, Validation, as_callback, best_epoch
 from facefold.models.neural.fitted import FittedNetwork
-from facefold.models.neural.module import ExpressionModule, best_epoch
-from facefold.models.neural.ranks import Rank, other_ranks
+from facefold.models.neural.module import ExpressionModule
+from facefold.models.neural.own_code import Sizes, explained
+from facefold.models.neural.own_module import TrainingBatches, ValidationBatches, package_of
+from facefold.models.neural.ranks import other_ranks
+from facefold.models.neural.trainer import quiet_trainer
 from facefold.models.subset import Subset
-from facefold.networks.hardware import (
-    best_device,
-    gains_from_bfloat16,
-    gains_from_compiling,
-    keep_freed_memory,
-)
+from facefold.networks.hardware import best_device
+from facefold.networks.process import seed_generators
 from facefold.settings.recipe import Recipe
 
 CHECKPOINT_SECONDS = 10.0  # The most work, beyond one epoch, that an interruption can cost.
@@ -38,83 +33,104 @@ def fit_network(
     train: Subset,
     validation: Subset,
     seed: int,
-    on_epoch: Callable[[Epoch], bool | None] = lambda epoch: None,
+    on_epoch: OnEpoch = lambda epoch: None,
     checkpoint: Path | None = None,
     template: Any = None,
+    trains_itself: bool = False,
 ) -> tuple[FittedNetwork, list[Epoch]]:
-    """Train, going on from `checkpoint` if it exists. Returns the best epoch and the curve."""
+    """The network as it was in its best epoch. It goes on from `checkpoint` if that exists.
+
+    A `template` that `trains_itself` is a LightningModule.
+    """
+    sizes = Sizes.of(train, validation, recipe.training)
     if (limit := recipe.training.validation_limit) and limit < len(validation):
         validation = validation.take(np.random.default_rng(0).permutation(len(validation))[:limit])
-    fit = partial(_fit, recipe, train, validation, seed, checkpoint, template)
-    with other_ranks(recipe.training.devices, fit):
-        module = fit(0, on_epoch)
-    network, device = module.network, best_device()
-    network.load_state_dict(module.best_weights)
-    fitted = FittedNetwork(network.to(device), recipe, device)
-    fitted.curve = module.curve
-    fitted.ran = {"epoch": best_epoch(module.curve)["epoch"], "batch": module.epochs.batch}
-    return fitted, module.curve
+    training = _Training(
+        recipe, sizes, train, validation, seed, checkpoint, template, trains_itself
+    )
+    own = recipe.model.class_
+    with (
+        explained(own) if own else nullcontext(),
+        other_ranks(recipe.training.devices, training.run),
+    ):
+        fitted = training.run(0, on_epoch)
+    return fitted, fitted.curve
 
 
-def _fit(
-    recipe: Recipe,
-    train: Subset,
-    validation: Subset,
-    seed: int,
-    checkpoint: Path | None,
-    template: Any,
-    rank: int,
-    on_epoch: Callable[[Epoch], bool | None] = lambda epoch: None,
-) -> ExpressionModule:
-    """One process's part of the training."""
-    device, devices = best_device(), recipe.training.devices
-    if rank and device.type == "cuda":
-        device = torch.device("cuda", rank)
-    keep_freed_memory()
-    torch.manual_seed(seed)
-    network = build_network(recipe, train.features.values.shape[1:], train.classes, template)
-    if template is None and not recipe.model.class_:
-        # A user's code may call `view`, which needs the usual layout.
-        network.to(memory_format=torch.channels_last)
-    epochs = Epochs(train, recipe, seed, device, rank)
-    compiled = recipe.training.compile
-    if compiled is None:
-        compiled = gains_from_compiling(device, recipe.training.epochs * len(epochs))
-    module = ExpressionModule(network, recipe, epochs, validation, on_epoch, compiled)
+@dataclass(frozen=True)
+class _Training:
+    recipe: Recipe
+    sizes: Sizes
+    train: Subset
+    validation: Subset
+    seed: int
+    checkpoint: Path | None
+    template: Any
+    trains_itself: bool
 
-    for name in ("pytorch_lightning", "lightning_fabric"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    cudnn = torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True)
-    with warnings.catch_warnings(), cudnn:
-        warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-        trainer = pl.Trainer(
-            accelerator=device.type,
-            devices=devices,
-            # Each member of an ensemble has its own backward pass, which leaves the rest unused.
-            strategy=DDPStrategy(find_unused_parameters=True) if devices > 1 else "auto",
-            precision="bf16-mixed" if gains_from_bfloat16(device) else "32-true",
-            max_epochs=recipe.training.epochs,
-            callbacks=[_Checkpoint(checkpoint)] if checkpoint else [],
-            plugins=[Rank(rank)],
-            logger=False,
-            enable_checkpointing=checkpoint is not None,
-            enable_progress_bar=False,
-            enable_model_summary=False,
+    def run(self, rank: int, on_epoch: OnEpoch = lambda epoch: None) -> FittedNetwork:
+        """One process's part. Only the first one's result is complete."""
+        recipe, device = self.recipe, best_device()
+        if rank and device.type == "cuda":
+            device = torch.device("cuda", rank)
+        seed_generators(self.seed)
+        network = build_network(recipe, self.sizes, self.template)
+        fitted = FittedNetwork(network, recipe, device)
+        epochs = Epochs(self.train, recipe, self.seed, device, rank)
+        if self.trains_itself:
+            module: Any = network.get_submodule("network")
+            loaders = self._own_loaders(module, epochs, device)
+            cure = f"lower the learning rate of {type(module).__name__}, or check its loss"
+        else:
+            module = ExpressionModule(network, recipe, self.sizes, len(epochs), device)
+            loaders = [epochs]
+            cure = f"lower training.learning_rate from {recipe.training.learning_rate:g}"
+
+        pl = package_of(module)
+        validation = as_callback(Validation, pl.Callback)(
+            fitted, self.validation, epochs, on_epoch, cure
         )
-        resume = checkpoint if checkpoint and checkpoint.exists() else None
-        trainer.fit(module, epochs, ckpt_path=resume, weights_only=True)
-    return module
+        callbacks, resume = [validation], None
+        if self.checkpoint:
+            checkpoints = as_callback(Checkpoints, pl.callbacks.Checkpoint)(
+                self.checkpoint, CHECKPOINT_SECONDS
+            )
+            callbacks.append(checkpoints)
+            resume = checkpoints.to_resume()
+        with quiet_trainer(pl, recipe.training, device, rank, callbacks) as trainer:
+            trainer.fit(module, *loaders, ckpt_path=resume, weights_only=True)
+        module.trainer = None  # It holds the optimisers and the samples.
 
+        if rank == 0:
+            network.load_state_dict(validation.best["weights"])
+            network.to(device).eval()
+            if self.trains_itself:
+                module.to(device)  # Only a call of its own tells a LightningModule where it is.
+            logged = {f"logged.{name}": value for name, value in validation.best["logged"].items()}
+            fitted.curve, fitted.columns = validation.curve, self.sizes.columns
+            fitted.ran = {
+                "epoch": best_epoch(fitted.curve)["epoch"],
+                "batch": epochs.batch,
+                **logged,
+            }
+        return fitted
 
-class _Checkpoint(pl.callbacks.Checkpoint):
-    """Lightning calls a `Checkpoint` after the module, so the saved state has the epoch's end."""
+    def _own_loaders(self, module: Any, epochs: Epochs, device: torch.device) -> list[Any]:
+        recipe, pl = self.recipe, package_of(module)
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.saved = path, time.monotonic()
+        def defines(method: str) -> bool:
+            return getattr(type(module), method) is not getattr(pl.LightningModule, method)
 
-    def on_train_epoch_end(self, trainer: pl.Trainer, module: Any) -> None:
-        if trainer.strategy.broadcast(time.monotonic() - self.saved >= CHECKPOINT_SECONDS):
-            # Every process must call, though only the first writes.
-            with atomic(self.path) if trainer.is_global_zero else nullcontext(self.path) as draft:
-                trainer.save_checkpoint(draft)
-            self.saved = time.monotonic()
+        for method in ("training_step", "configure_optimizers"):
+            if not defines(method):
+                raise UserError(
+                    f"{type(module).__name__} has no {method}; write one, or derive it from "
+                    "nn.Module for facefold to train it."
+                )
+        if not module.training:  # An instance that was last used to predict.
+            module.train()
+        augmentation = Augmentation(recipe.training, self.sizes, device)
+        loaders: list[Any] = [TrainingBatches(epochs, recipe, augmentation)]
+        if defines("validation_step"):
+            loaders.append(ValidationBatches(self.validation, recipe, epochs.batch, device))
+        return loaders
