@@ -1,5 +1,6 @@
 """AffectNet (Mollahosseini et al. 2017): the CSV release and the .npy release."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from facefold.datasets.dataset import Samples
 from facefold.datasets.tables import read_headless
-from facefold.datasets.tree import Tree, ending, parse_names, without_repeats
+from facefold.datasets.tree import Tree, ending, parse_names
 from facefold.errors import UserError
 from facefold.media.frames import damaged
 
@@ -17,7 +18,7 @@ _NO_EMOTION = ("8", "9", "10")
 _SPLITS = {"train": "train", "training": "train", "val": "validation", "validation": "validation"}
 _IMAGES = "Manually_Annotated_Images/"
 _COLUMNS = ["path", None, None, None, None, None, "code"]  # Skipping the box and the landmarks.
-_ANNOTATION = ending(r"(?P<split>train|val)_set/annotations/(?P<number>\d+)_exp")
+_ANNOTATION = ending(r"(?:(?P<split>train|val)_set/)?annotations/(?P<number>\d+)_exp")
 _LIST = ending("(?P<split>training|validation)")
 
 
@@ -36,11 +37,11 @@ def read(tree: Tree) -> Samples:
             "download its annotation again."
         )
     rows = rows.assign(label=codes.map(_CODES), split=rows["split"].str.lower().map(_SPLITS))
+    if rows["split"].isna().any():  # One split's folder by itself, or folders of other names.
+        del rows["split"]
     if count := rows["label"].isna().sum():
         samples.notes.append(f"Left out as none, uncertain or no face: {count:,}.")
-    rows = rows.dropna()
-    samples.rows, notes = without_repeats(rows.assign(id=rows["source"]), "listed twice")
-    samples.notes += notes
+    samples.rows, samples.repeats = rows.dropna(), "listed twice"
     return samples
 
 
@@ -66,9 +67,9 @@ def _from_lists(tree: Tree) -> Samples:
 
 def _from_arrays(tree: Tree, annotations: pd.DataFrame) -> Samples:
     names = annotations["source"].tolist()
-    sources = [name.replace("/annotations/", "/images/")[: -len("_exp.npy")] for name in names]
+    sources = [re.sub(r"annotations/(\d+)_exp.npy$", r"images/\1.jpg", name) for name in names]
     rows = annotations[["split"]].assign(
-        source=[f"{source}.jpg" for source in sources],
+        source=sources,
         code=[_code(tree.root / name) for name in names],
     )
     return Samples(rows, names, cropped=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from facefold.datasets.dataset import Samples, listed
-from facefold.datasets.tree import Tree, ending, mostly, parse_names, without_repeats
+from facefold.datasets.tree import Tree, ending, mostly, parse_names
 from facefold.errors import UserError
 from facefold.labels import LABELS, canonical_label
 from facefold.media import MediaError, read_image
@@ -25,24 +25,25 @@ def read(tree: Tree) -> Samples:
     if frames.empty:
         return Samples(frames)
     frames["folder"] = [source.rpartition("/")[0] for source in frames["source"]]
+    files = parse_names(tree.files, _LABEL_FILE)
     classes = frames["folder"].map(lambda folder: canonical_label(folder.rpartition("/")[2]))
-    if not classes.isin(LABELS).all():
-        return _read_sequences(tree, frames)
+    # A sequence's folder holds one person; a folder of several is a class of the user's.
+    is_sorted = classes.nunique() > 1 and frames.groupby("folder")["subject"].nunique().min() > 1
+    if not (classes.isin(LABELS).all() or is_sorted):
+        return _read_sequences(tree, frames, files)
     rows = frames.assign(label=classes)[["id", "source", "label", "subject"]]
-    rows, notes = without_repeats(rows, "second copies")
-    notes.append("Frames of one sequence are nearly alike, so only folds by person are sound.")
+    notes = ["Frames of one sequence are nearly alike, so only folds by person are sound."]
     return Samples(rows, notes=notes, cropped=_is_small(tree.root / rows["source"].iloc[0]))
 
 
-def _read_sequences(tree: Tree, frames: pd.DataFrame) -> Samples:
-    files = parse_names(tree.files, _LABEL_FILE)
+def _read_sequences(tree: Tree, frames: pd.DataFrame, files: pd.DataFrame) -> Samples:
     if files.empty:
         raise UserError(
             f"{tree.root} holds CK+ frames but no labels; give the folder that holds both "
             "cohn-kanade-images and Emotion."
         )
     labels = {sequence: _label(tree.root / name) for name, sequence in files.to_numpy()}
-    sequences = frames.drop_duplicates("sequence")
+    sequences = frames.drop_duplicates(["sequence", "folder"])
     rows = pd.DataFrame(
         {
             "id": sequences["sequence"],

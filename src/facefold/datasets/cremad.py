@@ -2,7 +2,7 @@
 
 from facefold.datasets.dataset import Samples, listed
 from facefold.datasets.tables import read_table
-from facefold.datasets.tree import Tree, ending, mostly, parse_names, without_repeats
+from facefold.datasets.tree import Tree, ending, mostly, parse_names
 
 _CODES = {
     "ANG": "anger",
@@ -36,6 +36,5 @@ def read(tree: Tree) -> Samples:
         actors = actors.drop_duplicates("actorid").set_index("actorid")[_ATTRIBUTES]
         rows = rows.join(actors, on="subject").fillna("")
         rows["sex"] = rows["sex"].str.lower()
-    rows, notes = without_repeats(rows, "second copies")
     faulty = rows["id"][rows["id"].isin(_FAULTY)].tolist()
-    return Samples(rows, tables, notes + listed("Kept, but faulty according to the owners", faulty))
+    return Samples(rows, tables, listed("Kept, but faulty according to the owners", faulty))

@@ -32,6 +32,7 @@ class Samples:
     cropped: bool = False
     pixels: Held | None = None
     movable: bool = True
+    repeats: str = "second copies"  # What to call the rows that repeat an `id`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,5 +127,8 @@ def counted(counts: Mapping[str, int], most: int = 12) -> str:
 
 def listed(what: str, names: Sequence[str]) -> list[str]:
     """A note that counts `names` and shows the first few, or no note if there are none."""
-    shown = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
-    return [f"{what}: {len(names):,} ({shown})."] if names else []
+    return [f"{what}: {len(names):,} ({first_few(names)})."] if names else []
+
+
+def first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")

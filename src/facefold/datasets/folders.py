@@ -1,12 +1,12 @@
-"""A folder for each class, perhaps under train/, validation/ and test/."""
+"""A folder for each class, perhaps under or above train/, validation/ and test/."""
 
 import pandas as pd
 
-from facefold.datasets.columns import SPLITS, tidy
-from facefold.datasets.dataset import Samples, listed
+from facefold.datasets.columns import tidy
+from facefold.datasets.dataset import Samples, first_few, listed
+from facefold.datasets.roles import common_role, folder_of, role, split_folders, split_of
+from facefold.datasets.series import clip_folders
 from facefold.datasets.tree import Tree
-from facefold.errors import UserError
-from facefold.labels import LABELS, canonical_label
 
 
 def recognise(tree: Tree) -> bool:
@@ -14,37 +14,55 @@ def recognise(tree: Tree) -> bool:
 
 
 def read(tree: Tree) -> Samples:
-    paths = [file.split("/") for file in tree.media if "/" in file]
-    has_splits = any(parts[0].lower() in SPLITS for parts in paths)
-    depth = int(has_splits)  # Of the class folders.
-    paths = [parts for parts in paths if len(parts) > depth + 1]
-    if has_splits:
-        paths = [parts for parts in paths if parts[0].lower() in SPLITS]
-    _refuse_deeper_labels(tree, paths, depth)
-    found, clips = {}, set()
-    for parts in paths:
-        source, folder = "/".join(parts), "/".join(parts[:-1])
-        if len(parts) > depth + 2 and folder in tree.series:
-            clips.add(source := folder)
-        found[source] = (source, parts[depth], parts[0])
+    folders = sorted({folder_of(file) for file in tree.media} - {""})
+    splits = split_folders(folders)
+    names = _from_the_class_down(folders, splits)
+    clips = clip_folders(tree, [folder for folder in names if len(names[folder]) > 1])
+    whole, found = set(clips), {}
+    for file in tree.media:
+        if (folder := folder_of(file)) in names:
+            source = folder if folder in whole else file
+            found[source] = (source, names[folder][0], splits.get(folder, ""))
     rows = pd.DataFrame(list(found.values()), list(found), ["source", "label", "split"], dtype=str)
     if rows.empty:
         return Samples(rows)
-    rows, notes = tidy(rows if has_splits else rows.drop(columns="split"))
-    what = "Folders of numbered pictures read as one clip each (--pattern reads them as stills)"
-    return Samples(rows, notes=notes + listed(what, sorted(clips)))
+    rows, notes = tidy(rows if splits else rows.drop(columns="split"))
+    if clips:
+        stills = _pattern(clips[0], names[clips[0]][0], bool(splits))
+        notes += listed("Folders of numbered pictures, read as one clip each", clips)
+        notes.append(f"If they are separate photos, give --pattern '{stills}'.")
+    below = sorted({parts[1] for parts in names.values() if len(parts) > 1})
+    if common_role(below) == "people" and not below[0].isdigit():
+        notes.append(f"If {first_few(below)} are people, say so by {{subject}} in a --pattern.")
+    return Samples(rows, notes=notes)
 
 
-def _refuse_deeper_labels(tree: Tree, paths: list[list[str]], depth: int) -> None:
-    """In `anna/happy/1.jpg` the first folder is a person, not a class."""
-    folders = sorted({tuple(parts[depth:-1]) for parts in paths})
-    if any(canonical_label(names[0]) in LABELS for names in folders):
-        return
-    for names in folders:
-        for level, name in enumerate(names):
-            if canonical_label(name) in LABELS:
-                pattern = "{split}/" * depth + "*/" * (level - 1) + "{subject}/{label}/*"
-                raise UserError(
-                    f"In {tree.root} the expressions lie below other folders ({'/'.join(names)}); "
-                    f"say what each level means, as in --pattern '{pattern}'."
-                )
+def _from_the_class_down(folders: list[str], splits: dict[str, str]) -> dict[str, list[str]]:
+    """The names in each folder's path, less its split and the likes of `images` above a class."""
+    names = {}
+    for folder in splits or folders:
+        parts = folder.split("/")
+        if splits:  # Archives unpack to train/train.
+            split = next(name for name in parts if split_of(name) == splits[folder])
+            parts = [name for name in parts if name.lower() != split.lower()]
+        names[folder] = parts
+    names = {folder: parts for folder, parts in names.items() if parts}
+    while _share_a_container(list(names.values())):
+        names = {folder: parts[1:] for folder, parts in names.items() if parts[1:]}
+    return names
+
+
+def _share_a_container(paths: list[list[str]]) -> bool:
+    firsts = {parts[0] for parts in paths}
+    has_more = any(len(parts) > 1 for parts in paths)
+    return has_more and len(firsts) == 1 and role(firsts.pop()) == "kinds of file"
+
+
+def _pattern(folder: str, label: str, has_splits: bool) -> str:
+    """The pattern that reads each picture in such a folder as a still."""
+    parts = folder.split("/")
+    fields = ["*"] * len(parts)
+    if has_splits:
+        fields[next(at for at, name in enumerate(parts) if split_of(name))] = "{split}"
+    fields[parts.index(label)] = "{label}"
+    return "/".join([*fields, "*"])

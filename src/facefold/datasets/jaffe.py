@@ -1,7 +1,7 @@
 """JAFFE (Lyons et al. 1998): ten women, in files named like KA.AN1.39.tiff."""
 
 from facefold.datasets.dataset import Samples
-from facefold.datasets.tree import Tree, ending, mostly, parse_names, without_repeats
+from facefold.datasets.tree import Tree, ending, mostly, parse_names
 
 _CODES = {
     "AN": "anger",
@@ -20,6 +20,6 @@ def recognise(tree: Tree) -> bool:
 
 
 def read(tree: Tree) -> Samples:
-    rows, notes = without_repeats(parse_names(tree.images, _NAME), "second copies")
+    rows = parse_names(tree.images, _NAME)
     labels = rows["label"].str.upper().map(_CODES)
-    return Samples(rows.assign(label=labels, subject=rows["subject"].str.upper()), notes=notes)
+    return Samples(rows.assign(label=labels, subject=rows["subject"].str.upper()))

@@ -1,7 +1,7 @@
 """KDEF (Lundqvist et al. 1998): 70 people in two sessions, in files named like AF01ANFL.JPG."""
 
 from facefold.datasets.dataset import Samples, listed
-from facefold.datasets.tree import Tree, ending, mostly, parse_names, without_repeats
+from facefold.datasets.tree import Tree, ending, mostly, parse_names
 
 _CODES = {
     "AN": "anger",
@@ -45,8 +45,7 @@ def read(tree: Tree) -> Samples:
         sex=names.str[1].map({"F": "female", "M": "male"}),
         angle=names.str[6:].map(_ANGLES),
     )
-    rows, notes = without_repeats(rows, "second copies")
-    notes += listed("Misnamed files read as intended", found[found != names].tolist())
+    notes = listed("Misnamed files read as intended", found[found != names].tolist())
     notes += listed("Kept, but blank in the official release", names[names.isin(_BLANK)].tolist())
     profiles = rows["id"][rows["angle"].isin(["full left", "full right"])].tolist()
     return Samples(

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 from os.path import abspath
 from pathlib import Path
-from typing import Protocol
 
 import pandas as pd
 
@@ -26,18 +25,21 @@ from facefold.datasets import (
 )
 from facefold.datasets.archives import is_archive
 from facefold.datasets.dataset import MARKER, RawData, Samples, listed
+from facefold.datasets.plausibility import unread_labels
+from facefold.datasets.readings import (
+    Reader,
+    Reading,
+    by_layout,
+    by_pattern,
+    class_folders,
+    refusal,
+)
+from facefold.datasets.roles import folder_of, split_folders
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError
 from facefold.media import is_clip, is_media
 from facefold.media.kinds import frame_files
 from facefold.settings.layouts import check_layout
-
-
-class Reader(Protocol):
-    def recognise(self, tree: Tree) -> bool: ...
-
-    def read(self, tree: Tree) -> Samples: ...
-
 
 # In the order in which they are tried: the user's own table first, plain folders last.
 LAYOUTS: dict[str, Reader] = {
@@ -68,11 +70,13 @@ def read_dataset(
     layout: str | None = None,
     images: Path | None = None,
     cache: Path | None = None,
+    doubt_pattern: bool = False,
 ) -> RawData:
     """Read a folder or a table, in the named layout or else the one that is recognised.
 
     `images` is the folder in which the paths of a table start.
     With a `cache` folder, a compressed table of pixels is decompressed only once.
+    A pattern is obeyed, unless `doubt_pattern` says that it was written for another set.
     """
     check_layout(layout)
     if pattern is not None and layout not in (None, "pattern"):
@@ -82,44 +86,64 @@ def read_dataset(
     if path.is_file() and (is_archive(path) or is_media(path) or pattern is not None):
         raise UserError(f"{path} is a single file; give the folder that holds the data, unpacked.")
     path = Path(abspath(path))  # noqa: PTH100 (keeps links)
-    trees = [replace(Tree.of(path), pattern=pattern, cache=cache)]
+    trees = [replace(Tree.of(path), cache=cache)]
     while inner := trees[-1].inner():
         trees.append(inner)
     if images is not None:
         if pattern is not None or layout not in (None, "table"):
             raise UserError("--images says where the paths of a table start; drop it here.")
         layout, trees = "table", [replace(tree, base=images) for tree in trees]
-    layout = "pattern" if pattern is not None else layout or _recognise(trees[-1])
+    named = layout is not None
+    layout = "pattern" if pattern is not None else layout or _recognise(trees)
     if trees[0].chosen and layout not in ("table", "fer2013", "ferplus", "ferplus-disputed"):
         raise UserError(
             f"The layout '{layout}' is a folder, but {path} is a file; give the folder."
         )
-    # A pattern may or may not spell out the folders that wrap the data.
-    for tree in trees if layout == "pattern" else trees[::-1]:
-        samples = LAYOUTS[layout].read(tree)
-        if len(samples.rows):
-            return make_dataset(layout, tree, samples)
-    asked = f"the layout '{layout}'" if pattern is None else f"the pattern '{pattern}'"
-    raise _nothing_found(trees[0], f"no sample that fits {asked}")
+    reading = by_pattern(pattern, trees) if layout == "pattern" else _read(layout, trees, named)
+    if reading is None:
+        asked = f"the layout '{layout}'" if pattern is None else f"the pattern '{pattern}'"
+        raise _nothing_found(trees, f"no sample that fits {asked}")
+    if reading.doubt and layout != "pattern":
+        cure = "move the files, or list them with their labels in labels.csv"
+        raise refusal(f"In {reading.tree.root}, {reading.doubt}", cure, trees, reading)
+    if reading.doubt and doubt_pattern:
+        raise UserError(f"With the pattern '{pattern}', {reading.doubt}.")
+    return make_dataset(layout, reading.tree, reading.samples)
 
 
-def _recognise(tree: Tree) -> str:
+def _read(layout: str, trees: list[Tree], named: bool) -> Reading | None:
+    try:
+        return by_layout(layout, LAYOUTS[layout], trees, named)
+    except UserError as error:
+        # The names of a published set may be all that is left of it.
+        is_guess = not named and layout not in ("table", "folders") and not trees[0].chosen
+        if is_guess and (reading := class_folders(trees)):
+            raise UserError(f"{error} Or read the class folders:\n  {reading.offer()}") from None
+        raise
+
+
+def _recognise(trees: list[Tree]) -> str:
+    tree = trees[-1]
     if tree.chosen:
         return next((n for n in ("ferplus", "fer2013") if LAYOUTS[n].recognise(tree)), "table")
     layout = next((name for name, reader in LAYOUTS.items() if reader.recognise(tree)), None)
     if layout in (None, "folders"):
         table.refuse_faulty(tree)
     if layout is None:
-        raise _nothing_found(tree, "no known data set, label table or class folders")
+        raise _nothing_found(trees, "no known data set, label table or class folders")
     return layout
 
 
-def _nothing_found(tree: Tree, what: str) -> UserError:
+def _nothing_found(trees: list[Tree], what: str) -> UserError:
+    tree = trees[0]
     if tree.chosen:
         return UserError(f"{tree.root / tree.chosen} holds {what}; check the file.")
     if tree.media:
         cure = f"describe paths like '{tree.media[0]}' with --pattern, or list them in labels.csv"
-    elif archives := [file for file in tree.files if is_archive(Path(file))]:
+        if file := unread_labels(tree, []):
+            cure = f"{file} may hold labels, but in no known form, so list them in labels.csv"
+        return refusal(f"{tree.root} holds {what}", cure, trees)
+    if archives := [file for file in tree.files if is_archive(Path(file))]:
         cure = f"unpack {archives[0]} first"
     else:
         cure = "it has no pictures or videos, so check the path"
@@ -132,17 +156,22 @@ def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
         name = manifest["id"][repeated.idxmax()]
         raise UserError(f"{tree.root} holds the sample {name} twice; keep one.")
     sources, known = manifest["source"].unique().tolist(), set(tree.files)
-    used, missing, clips = set(samples.tables), [], False
+    used, missing, moving = set(samples.tables), [], []
     for source in sources:
         if source in known or (tree.root / source).is_file():
             used.add(source)
-            clips = clips or (_may_move(source) and is_clip(tree.root / source))
+            if _may_move(source) and is_clip(tree.root / source):
+                moving.append(source)
         elif (tree.root / source).is_dir():
             used.update(f"{source}/{file.name}" for file in frame_files(tree.root / source))
-            clips = True
+            moving.append(source)
         elif samples.pixels is None:
             missing.append(source)
-    notes = samples.notes + listed("Listed but missing", missing)
+    clips, mixed = _kind(manifest["source"], moving, missing)
+    notes = samples.notes + mixed + listed("Listed but missing", missing)
+    splits = split_folders(set(map(folder_of, sources))) if "split" not in manifest else {}
+    if len(set(splits.values())) > 1:
+        notes.append("The split folders are not used; give a split column, or a pattern's {split}.")
     unused = []
     if not tree.chosen and samples.pixels is None:
         unused = [file for file in tree.media if file not in used]
@@ -166,6 +195,15 @@ def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
         files=tuple(tree.root / file for file in sorted(used, key=composed)),
         unused=tuple(unused),
     )
+
+
+def _kind(sources: pd.Series, moving: list[str], missing: list[str]) -> tuple[bool, list[str]]:
+    """Whether the set is one of clips, as most of its samples are, and a note on the others."""
+    present = sources[~sources.isin(missing)]
+    moves = present.isin(moving)
+    if moves.any() and moves.mean() >= 0.5:
+        return True, listed("Stills among clips, each taken as a clip", present[~moves].tolist())
+    return False, listed("Clips among stills, each taken by its middle frame", moving)
 
 
 def _may_move(source: str) -> bool:

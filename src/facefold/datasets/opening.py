@@ -1,13 +1,16 @@
 """From a path to raw data, with the settings under which its faces are to be cropped."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from facefold.cache import cache_folder
 from facefold.datasets.archives import is_archive, unpack
-from facefold.datasets.dataset import RawData
+from facefold.datasets.dataset import RawData, class_counts
 from facefold.datasets.layouts import read_dataset
+from facefold.datasets.roles import expressiveness
 from facefold.datasets.selection import select
+from facefold.errors import UserError
 from facefold.files import file_digest
 from facefold.progress import SILENT, Progress
 from facefold.settings.paths import portable
@@ -33,8 +36,34 @@ def open_raw(
 def open_other(
     path: Path, preparation: Preparation, cropped: bool = False, progress: Progress = SILENT
 ) -> RawData:
-    """Read a second set, given the first set's `preparation`."""
-    return open_raw(path, preparation.for_another_set(), cropped, progress, optional_labels=True)
+    """Read a second set, given the first set's `preparation`.
+
+    Its pattern is used if it fits this set too, and else the set's own layout.
+    """
+    own = preparation.for_another_set()
+    raw = None
+    if preparation.pattern is not None:
+        with suppress(UserError):
+            shared = own.model_copy(update={"pattern": preparation.pattern})
+            raw = _open(path, shared, doubt_pattern=True)
+    if raw is None or len(raw.unused) > len(raw.files):
+        raw = _open(path, own)
+    else:
+        with suppress(UserError):
+            raw = _better(raw, _open(path, own))
+    return prepared(raw, cropped, progress, optional_labels=True)
+
+
+def _better(patterned: RawData, recognised: RawData) -> RawData:
+    """A pattern may match paths by chance, so it must not tell less than the set's own layout."""
+    matched, own = (set(raw.manifest["label"]) for raw in (patterned, recognised))
+    if recognised.layout != "folders":  # A table or published names: only subjects can be added.
+        adds = "subject" in patterned.manifest and "subject" not in recognised.manifest
+        agrees = class_counts(patterned.manifest) == class_counts(recognised.manifest)
+        return patterned if adds and agrees else recognised
+    if matched == own:
+        return recognised if len(recognised.unused) < len(patterned.unused) else patterned
+    return recognised if expressiveness(own) > expressiveness(matched) else patterned
 
 
 def prepared(raw: RawData, cropped: bool, progress: Progress, optional_labels: bool) -> RawData:
@@ -48,7 +77,7 @@ def prepared(raw: RawData, cropped: bool, progress: Progress, optional_labels: b
     return raw
 
 
-def _open(path: Path, preparation: Preparation) -> RawData:
+def _open(path: Path, preparation: Preparation, doubt_pattern: bool = False) -> RawData:
     name, archive = dataset_name(path), None
     if is_archive(path) and path.exists():
         archive = {"file": portable(path), "sha256": file_digest(path)}
@@ -62,6 +91,7 @@ def _open(path: Path, preparation: Preparation) -> RawData:
         layout=preparation.layout,
         images=Path(preparation.images) if preparation.images else None,
         cache=cache_folder(),
+        doubt_pattern=doubt_pattern,
     )
     return replace(raw, name=name, path=path, preparation=preparation, archive=archive)
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from facefold.datasets.columns import RESERVED, tidy
 from facefold.datasets.dataset import Samples
+from facefold.datasets.roles import split_of
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError
 
@@ -34,6 +35,10 @@ def read(tree: Tree) -> Samples:
     rows = pd.DataFrame(list(found.values()), list(found), dtype=str).assign(source=list(found))
     if rows.empty:
         return Samples(rows)
+    if "split" in rows:  # Folders are called train_set and the like.
+        rows["split"] = rows["split"].map(
+            {name: split_of(name) or name for name in set(rows["split"])}
+        )
     rows, notes = tidy(rows)
     return Samples(rows, notes=notes)
 

@@ -23,7 +23,7 @@ def recognise(tree: Tree) -> bool:
 def read(tree: Tree) -> Samples:
     images = parse_names(tree.images, _ALIGNED)
     cropped = not images.empty
-    images = (images if cropped else parse_names(tree.images, _ORIGINAL)).drop_duplicates("id")
+    images = images if cropped else parse_names(tree.images, _ORIGINAL)
     if images.empty:
         return Samples(images)
     if tables := tree.named(_LIST)[:1]:
@@ -32,7 +32,7 @@ def read(tree: Tree) -> Samples:
         rows = pd.concat(read_table(tree.root / name, ["image", "label"]) for name in tables)
     else:
         folders = [f"/{source}".split("/")[-2] for source in images["source"]]
-        rows = pd.DataFrame({"image": images["id"], "label": folders})
+        rows = images.assign(image=images["id"], label=folders)
     ids = rows["image"].str.extract(_ID, expand=False)
     labels = rows["label"].replace(_CODES).map(canonical_label)
     if len(faulty := rows[ids.isna() | ~labels.isin(_EMOTIONS)]):
@@ -40,11 +40,12 @@ def read(tree: Tree) -> Samples:
             f"In {tree.root}, {faulty['image'].iloc[0]} has no label from 1 to 7; "
             f"add the basic set's EmoLabel/{_LIST}."
         )
+    splits = ids.str.replace(r"_\d+", "", regex=True)
+    found = pd.DataFrame({"id": ids, "label": labels, "split": splits})
+    if not tables:
+        return Samples(found.assign(source=images["source"]), cropped=cropped)
+    found = found.drop_duplicates().merge(images, on="id", how="left")
     # A listed picture that is missing keeps its row, under the name that it should have.
-    sources = dict(zip(images["id"], images["source"], strict=True))
-    example, source = next(iter(sources.items()))
-    rows = pd.DataFrame(
-        {"id": ids, "label": labels, "split": ids.str.replace(r"_\d+", "", regex=True)}
-    )
-    rows["source"] = [sources.get(name) or source.replace(example, name) for name in ids]
-    return Samples(rows.drop_duplicates(), tables, cropped=cropped)
+    source, example = images.iloc[0]
+    expected = found["id"].map(lambda name: source.replace(example, name))
+    return Samples(found.assign(source=found["source"].fillna(expected)), tables, cropped=cropped)

@@ -1,7 +1,7 @@
 """RAVDESS (Livingstone and Russo 2018): 24 actors, in videos named by seven two-digit codes."""
 
 from facefold.datasets.dataset import Samples
-from facefold.datasets.tree import Tree, ending, mostly, parse_names, without_repeats
+from facefold.datasets.tree import Tree, ending, mostly, parse_names
 
 _NAME = ending(
     r"(?P<modality>0[12])-(?P<id>(?P<channel>0[12])-(?P<label>0[1-8])-(?P<intensity>0[12])"
@@ -25,5 +25,4 @@ def read(tree: Tree) -> Samples:
         rows[column] = [meanings[int(code) - 1] for code in rows[column]]
     rows["sex"] = ["male" if int(actor) % 2 else "female" for actor in rows["subject"]]
     # Each trial is published with sound (modality 01) and without (02): the same pictures.
-    rows, notes = without_repeats(rows.drop(columns="modality"), "second copies of a trial")
-    return Samples(rows, notes=notes)
+    return Samples(rows.drop(columns="modality"), repeats="second copies of a trial")

@@ -7,14 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 from unicodedata import normalize
 
 import pandas as pd
 
-from facefold.datasets.dataset import listed
 from facefold.datasets.tables import TABLE_SUFFIXES
 from facefold.errors import UserError
 from facefold.media.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES, is_junk, numbered_series
+
+_Item = TypeVar("_Item")
 
 
 @dataclass
@@ -49,13 +51,14 @@ class Tree:
         return self.images + self.videos
 
     @cached_property
-    def series(self) -> set[str]:
-        """The folders whose media are two or more numbered pictures."""
+    def series(self) -> dict[str, list[str]]:
+        """The folders whose media are two or more numbered pictures, each with those in order."""
         folders = defaultdict(list)
         for file in self.media:
             folder, _, name = file.rpartition("/")
             folders[folder].append(name)
-        return {folder for folder, names in folders.items() if len(numbered_series(names)) > 1}
+        numbered = {folder: numbered_series(names) for folder, names in folders.items()}
+        return {folder: names for folder, names in numbered.items() if len(names) > 1}
 
     def named(self, *names: str) -> list[str]:
         """The files that have one of these names, in any folder and letter case."""
@@ -83,9 +86,14 @@ def ending(expression: str) -> re.Pattern[str]:
     return re.compile(rf"(?:.*/)?{expression}\.\w+", re.IGNORECASE)
 
 
+def spread(items: Sequence[_Item], most: int = 2000) -> Sequence[_Item]:
+    """At most so many of the items, from all over."""
+    return items[:: len(items) // most + 1]
+
+
 def mostly(files: Sequence[str], name: re.Pattern[str]) -> bool:
-    """Whether over half of the files are named so, judged by at most 2,000 from all over."""
-    sample = files[:: len(files) // 2000 + 1]
+    """Whether over half of the files are named so, judged by a sample."""
+    sample = spread(files)
     return 2 * sum(1 for file in sample if name.fullmatch(file)) > len(sample)
 
 
@@ -94,12 +102,6 @@ def parse_names(files: Sequence[str], name: re.Pattern[str]) -> pd.DataFrame:
     matches = filter(None, map(name.fullmatch, files))
     rows = [(match.string, *match.groupdict("").values()) for match in matches]
     return pd.DataFrame(rows, columns=["source", *name.groupindex], dtype=str)
-
-
-def without_repeats(rows: pd.DataFrame, what: str) -> tuple[pd.DataFrame, list[str]]:
-    """Keep the first row of each `id`, and note the others as `what`."""
-    repeated = rows["id"].duplicated()
-    return rows[~repeated], listed(f"Left out as {what}", rows["source"][repeated].tolist())
 
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
