@@ -13,9 +13,9 @@ from facefold.errors import UserError, suggest
 from facefold.features.preprocessing import Preprocessing
 from facefold.files import file_digest
 from facefold.inference.bundle import Adapter, Bundle, Crops, Description, check_target
-from facefold.inference.runtime import Runtime
 from facefold.labels import canonical_label
 from facefold.media.frames import check_file
+from facefold.runtime import Runtime
 
 # What is subtracted from values of 0 to 255, and what they are then divided by.
 SCALINGS = {

@@ -12,8 +12,8 @@ import numpy as np
 from facefold.errors import UserError
 from facefold.features.preprocessing import Preprocessing
 from facefold.files import atomic, file_digest, read_json, value_digest, write_json
-from facefold.inference.runtime import Runtime
 from facefold.outputs import check_writable, destination
+from facefold.runtime import Runtime
 
 FORMAT = 1
 DESCRIPTION, MODEL, CARD, SEEN = "bundle.json", "model.onnx", "card.md", "seen.npy"
