@@ -5,7 +5,7 @@ import lzma
 import numpy as np
 import pytest
 
-from facefold.datasets import pixel_table, read_dataset
+from facefold.datasets import fer2013_codes, pixel_table, read_dataset
 from facefold.errors import UserError
 
 LABELS = ["anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral"]
@@ -22,6 +22,13 @@ Training,fer0000003.png,2,0,0,0,0,0,0,0,8,0
 PublicTest,fer0000004.png,0,0,0,0,0,0,0,9,0,0
 PrivateTest,fer0000005.png,0,0,7,0,0,0,3,0,0,0
 """
+
+
+@pytest.fixture(autouse=True)
+def _our_pictures_stand_for_fer2013(monkeypatch, tmp_path_factory):
+    sums = [fer2013_codes.checksum(str(code), picture) for code, picture in enumerate(PIXELS)]
+    np.save(path := tmp_path_factory.getbasetemp() / "sums.npy", np.sort(np.uint32(sums)))
+    monkeypatch.setattr(fer2013_codes, "CHECKSUMS", path)
 
 
 def table(header="emotion,pixels,Usage", row="{code},{pixels},{usage}", pixels=PIXELS):
@@ -94,13 +101,57 @@ def test_a_faulty_value_is_refused_with_its_row(lay, value):
         ({"fer2013.csv": "version https://git-lfs.github.com/spec/v1\n"}, "Git LFS pointer"),
         ({"fer2013.csv": "emotion,pixels,Usage\n"}, "no sample"),
         ({"test.csv": table("pixels", "{pixels}")}, "no labels"),
-        ({"fer2013.csv": table().replace("\n3,", "\n7,")}, "row 5 has the emotion '7'"),
+        ({"a.csv": table(), "b.csv": table()}, "several label tables"),
         ({"fer2013new.csv": VOTES}, "pictures in fer2013.csv"),
     ],
 )
 def test_an_unusable_download_is_explained(lay, files, message):
     with pytest.raises(UserError, match=message):
         read_dataset(lay(files))
+
+
+def test_a_part_of_fer2013_gets_its_names_under_any_file_name(lay):
+    header, *rows = table().splitlines(keepends=True)
+    dataset = read_dataset(lay({"mine.csv": header + rows[6] + rows[2]}))
+    assert (dataset.layout, dataset.manifest["label"].tolist()) == ("fer2013", ["neutral", "fear"])
+
+
+@pytest.mark.parametrize(
+    ("text", "layout", "last"),
+    [
+        (table(pixels=255 - PIXELS), "pixels", "6"),
+        (table(pixels=255 - PIXELS).replace("\n6,", "\n7,"), "pixels", "7"),  # ckextended.csv
+        (table().replace("\n6,", "\n4,"), "fer2013-relabelled", "4"),
+    ],
+    ids=["other pictures", "eight codes", "other codes"],
+)
+def test_any_other_table_keeps_its_numbers(lay, text, layout, last):
+    root = lay({"fer2013.csv": text})
+    for dataset in (read_dataset(root), read_dataset(root, layout=layout)):
+        assert (dataset.layout, dataset.cropped) == (layout, True)
+        assert dataset.manifest["label"].tolist() == [*"012345", last]
+
+
+def test_the_layout_that_is_named_gives_its_names_and_says_so(lay):
+    dataset = read_dataset(lay({"a.csv": table(pixels=255 - PIXELS)}), layout="fer2013")
+    assert dataset.manifest["label"].tolist() == LABELS
+    assert "not FER-2013's rows" in dataset.notes[0]
+
+
+def test_tables_of_pixels_have_any_size_columns_and_splits(lay):
+    text = table("person,pixels,label", "p{code},{pixels},Happy", PIXELS[:2, :20, :20])
+    dataset = read_dataset(lay({"train.csv": text, "test.csv": text}))
+    assert dataset.manifest[["label", "subject", "split"]].to_numpy().tolist() == [
+        ["happiness", subject, split] for split in ("test", "train") for subject in ("p0", "p1")
+    ]
+    np.testing.assert_array_equal(dataset.pixels[3], PIXELS[1, :20, :20])
+
+
+def test_the_shipped_checksums_know_the_real_table(real_data, lay, monkeypatch):
+    monkeypatch.undo()
+    with bz2.open(real_data / "fer2013" / "fer2013.csv.bz2", "rt") as file:
+        head = "".join(next(file) for _ in range(9))
+    assert read_dataset(lay({"a.csv": head})).manifest["label"][7] == "happiness"
 
 
 def test_the_contests_training_table_has_no_split(lay):

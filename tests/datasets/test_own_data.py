@@ -128,13 +128,13 @@ def test_an_archive_left_packed_is_pointed_out(lay):
         read_dataset(lay("faces.zip"))
 
 
-def test_a_table_outranks_the_folders_and_keeps_attributes(lay):
+def test_a_table_that_is_picked_outranks_the_folders_and_keeps_attributes(lay):
     text = (
         "File,Emotion,Person,Split,age,group,votes.happy\n"
         "sad\\2.jpg,Happy,NA,Val,,x,3\n./sad/1.jpg,SAD,007,training,30,y,\n"
     )
     root = lay("sad/1.jpg", "sad/2.jpg", {"sheet.csv": text, "codes.csv": "label,code\nsad,1\n"})
-    for dataset in (read_dataset(root), read_dataset(root / "sheet.csv")):
+    for dataset in (read_dataset(root, layout="table"), read_dataset(root / "sheet.csv")):
         assert dataset.manifest.to_dict("list") == {
             "id": ["sad/1.jpg", "sad/2.jpg"],
             "source": ["sad/1.jpg", "sad/2.jpg"],

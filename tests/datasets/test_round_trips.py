@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 
 from facefold.datasets import read_dataset
 
-NAMES = st.sampled_from(["NA", "007", "7", "1e3", "nan", "=a", "é 顔", "a,b;c", "{x}", "it's"])
-ROWS = st.lists(st.tuples(NAMES, NAMES, st.sampled_from(["jpg", "JPG", "HEIC", "mp4"])), min_size=1)
+NAMES = st.sampled_from(["007", "1e3", "=a", "é 顔", "a,b;c", "{x}", "it's"])
+SUBJECTS = NAMES | st.sampled_from(["NA", "Nan"])
+ROWS = st.lists(
+    st.tuples(SUBJECTS, NAMES, st.sampled_from(["jpg", "JPG", "HEIC", "mp4"])), min_size=1
+)
 
 
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)

@@ -122,6 +122,7 @@ def test_a_descriptor_trained_on_fer_is_not_tested_on_its_training_pictures(tmp_
     usage = ["Training"] * 20 + ["PublicTest"] * 4 + ["PrivateTest"] * 6
     table = {"emotion": np.arange(30) % 2, "pixels": map(" ".join, pictures), "Usage": usage}
     pd.DataFrame(table).to_csv(path := tmp_path / "fer2013.csv", index=False)
-    assert facefold.evaluate(path, "swift-svm", "holdout")[0].metrics["n"] == 6
+    fer = {"layout": "fer2013"}
+    assert facefold.evaluate(path, "swift-svm", "holdout", preparation=fer)[0].metrics["n"] == 6
     with pytest.raises(facefold.UserError, match="trained on FER-2013"):
-        facefold.evaluate(path, "swift-svm", "kfold")
+        facefold.evaluate(path, "swift-svm", "kfold", preparation=fer)

@@ -77,7 +77,7 @@ def _frame_rows(frame: pd.DataFrame) -> Rows:
 
 
 def _parquet_rows(path: Path) -> Rows:
-    """Pictures are left in the file: each of their cells is empty here."""
+    """Pictures are left in the file: each of their cells reads "bytes"."""
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:
@@ -86,7 +86,7 @@ def _parquet_rows(path: Path) -> Rows:
         plain = [field.name for field in schema if "binary" not in str(field.type)]
         table = file.read(plain)
     columns = (
-        map(_text, table[name].to_pylist()) if name in plain else [""] * len(table)
+        map(_text, table[name].to_pylist()) if name in plain else ["bytes"] * len(table)
         for name in schema.names
     )
     yield from zip(*columns, strict=True)

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
+from pathlib import Path
 
 import pandas as pd
 
+from facefold.datasets.matching import PATH
 from facefold.datasets.names import check_names, one_spelling, subject_key
 from facefold.errors import UserError, suggest
 from facefold.labels import canonical_label
 
 LABEL = ("label", "emotion", "expression", "class")
 SUBJECT = ("subject", "subject_id", "subject id", "person", "person_id", "participant", "actor")
+_ALIASES = {"source": PATH, "label": LABEL, "subject": SUBJECT, "split": ("split", "usage")}
 RESERVED = ("id", "source", "group", "digest", "status", "aligned")
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -18,6 +22,24 @@ SPLITS = {
     **dict.fromkeys(("test", "testing", "privatetest"), "test"),
 }
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)", re.IGNORECASE)
+
+
+def named_columns(rows: pd.DataFrame, table: str, notes: list[str]) -> pd.DataFrame:
+    """The columns under the manifest's names."""
+    names = {name: f"table_{name}" for name in RESERVED if name in rows}
+    for meaning, aliases in _ALIASES.items():
+        if found := next((alias for alias in aliases if alias in rows), None):
+            names[found] = meaning
+    for meaning in sorted({"subject", "split"}.difference(names.values())):
+        if near := get_close_matches(meaning, rows.columns, n=1, cutoff=0.8):
+            raise UserError(
+                f"{table} has a column '{near[0]}' but none named '{meaning}'; rename it to that, "
+                "or to something unlike it."
+            )
+    for old, new in names.items():
+        if old not in (new, "path"):
+            notes.append(f"The column '{old}' of {Path(table).name} was read as '{new}'.")
+    return rows.rename(columns=names)
 
 
 def tidy(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

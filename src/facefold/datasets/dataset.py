@@ -33,6 +33,8 @@ class Samples:
     pixels: Held | None = None
     movable: bool = True
     repeats: str = "second copies"  # What to call the rows that repeat an `id`.
+    restricted: bool = False
+    layout: str | None = None  # If the content shows more than was recognised.
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from facefold.datasets import fer2013
 from facefold.datasets.columns import SPLITS
 from facefold.datasets.dataset import Samples
+from facefold.datasets.pixels import VOTES_TABLE, find_tables, read_tables
 from facefold.datasets.tables import read_headless, read_numbered
 from facefold.datasets.tree import Tree, ending, mostly, parse_names
 from facefold.errors import UserError
@@ -21,9 +21,9 @@ _PNG = ending(r"FER2013(?:Train|Valid|Test)/fer\d{7}")
 
 def recognise(tree: Tree) -> bool:
     if tree.chosen:
-        return tree.chosen.lower() == fer2013.VOTES_TABLE
-    votes_alone = bool(tree.named(fer2013.VOTES_TABLE)) and not tree.media
-    return mostly(tree.images, _PNG) or (votes_alone and not fer2013.find_table(tree))
+        return tree.chosen.lower() == VOTES_TABLE
+    votes_alone = bool(tree.named(VOTES_TABLE)) and not tree.media
+    return mostly(tree.images, _PNG) or (votes_alone and not find_tables(tree))
 
 
 def read(tree: Tree, disputed: bool = False) -> Samples:
@@ -61,21 +61,21 @@ class WithDisputed:
 
 
 def _from_tables(tree: Tree) -> tuple[Samples, np.ndarray]:
-    tables = tree.named(fer2013.VOTES_TABLE)
-    pictures = fer2013.find_table(replace(tree, chosen=None) if recognise(tree) else tree)
+    tables = tree.named(VOTES_TABLE)
+    pictures = find_tables(replace(tree, chosen=None) if recognise(tree) else tree)
     if not tables or not pictures:
         raise UserError(
-            f"FER+ needs the votes in {fer2013.VOTES_TABLE} and the pictures in fer2013.csv; "
+            f"FER+ needs the votes in {VOTES_TABLE} and the pictures in fer2013.csv; "
             f"put both in {tree.root}."
         )
     path = tree.root / tables[0]
     table = read_numbered(path, ["usage", *_VOTES])
-    samples = fer2013.read_csv(tree, pictures)
+    samples = read_tables(tree, pictures)
     # Rows correspond by position. The number in a picture's name is not its row.
     if table["usage"].str.lower().map(SPLITS).tolist() != list(samples.rows.get("split", [])):
         raise UserError(
-            f"{path} ({len(table):,} rows) does not match {pictures} ({len(samples.rows):,} rows) "
-            "row for row; use both files whole and unsorted."
+            f"{path} ({len(table):,} rows) does not match {pictures[0]} ({len(samples.rows):,} "
+            "rows) row for row; use both files whole and unsorted."
         )
     return replace(samples, tables=tables[:1]), _counts(path, table)
 

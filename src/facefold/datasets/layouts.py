@@ -18,7 +18,9 @@ from facefold.datasets import (
     folders,
     jaffe,
     kdef,
+    label_files,
     patterns,
+    pixels,
     rafdb,
     ravdess,
     table,
@@ -35,6 +37,7 @@ from facefold.datasets.readings import (
     refusal,
 )
 from facefold.datasets.roles import folder_of, split_folders
+from facefold.datasets.names import check_names
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError
 from facefold.media import is_clip, is_media
@@ -46,6 +49,8 @@ LAYOUTS: dict[str, Reader] = {
     "table": table,
     "ferplus": ferplus,
     "ferplus-disputed": ferplus.WithDisputed(),
+    "pixels": pixels,
+    "fer2013-relabelled": pixels,
     "fer2013": fer2013,
     "affectnet": affectnet,
     "rafdb": rafdb,
@@ -60,6 +65,7 @@ LAYOUTS: dict[str, Reader] = {
     "folders": folders,
 }
 RESTRICTED = ("affectnet", "rafdb", "ckplus", "jaffe", "kdef", "afew")
+_OF_TABLES = ("table", "pixels", "fer2013", "fer2013-relabelled", "ferplus", "ferplus-disputed")
 _FIRST_COLUMNS = ("id", "source", "label", "subject", "split", "start", "end")
 
 
@@ -87,7 +93,10 @@ def read_dataset(
         raise UserError(f"{path} is a single file; give the folder that holds the data, unpacked.")
     path = Path(abspath(path))  # noqa: PTH100 (keeps links)
     trees = [replace(Tree.of(path), cache=cache)]
+    may_be_table = pattern is None and layout in (None, "table")
     while inner := trees[-1].inner():
+        if may_be_table and label_files.has_list_on_top(trees[-1]):
+            break
         trees.append(inner)
     if images is not None:
         if pattern is not None or layout not in (None, "table"):
@@ -95,7 +104,7 @@ def read_dataset(
         layout, trees = "table", [replace(tree, base=images) for tree in trees]
     named = layout is not None
     layout = "pattern" if pattern is not None else layout or _recognise(trees)
-    if trees[0].chosen and layout not in ("table", "fer2013", "ferplus", "ferplus-disputed"):
+    if trees[0].chosen and layout not in _OF_TABLES:
         raise UserError(
             f"The layout '{layout}' is a folder, but {path} is a file; give the folder."
         )
@@ -108,7 +117,9 @@ def read_dataset(
         raise refusal(f"In {reading.tree.root}, {reading.doubt}", cure, trees, reading)
     if reading.doubt and doubt_pattern:
         raise UserError(f"With the pattern '{pattern}', {reading.doubt}.")
-    return make_dataset(layout, reading.tree, reading.samples)
+    if layout == "table" and not named and not trees[0].chosen:
+        label_files.refuse_contradiction(reading.tree, reading.samples)
+    return make_dataset(reading.samples.layout or layout, reading.tree, reading.samples)
 
 
 def _read(layout: str, trees: list[Tree], named: bool) -> Reading | None:
@@ -125,10 +136,10 @@ def _read(layout: str, trees: list[Tree], named: bool) -> Reading | None:
 def _recognise(trees: list[Tree]) -> str:
     tree = trees[-1]
     if tree.chosen:
-        return next((n for n in ("ferplus", "fer2013") if LAYOUTS[n].recognise(tree)), "table")
+        return next((n for n in ("ferplus", "pixels") if LAYOUTS[n].recognise(tree)), "table")
     layout = next((name for name, reader in LAYOUTS.items() if reader.recognise(tree)), None)
     if layout in (None, "folders"):
-        table.refuse_faulty(tree)
+        label_files.refuse_faulty(tree)
     if layout is None:
         raise _nothing_found(trees, "no known data set, label table or class folders")
     return layout
@@ -151,6 +162,8 @@ def _nothing_found(trees: list[Tree], what: str) -> UserError:
 
 
 def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
+    rows, merged = check_names(samples.rows.set_axis(samples.rows["source"].to_numpy()))
+    samples = replace(samples, rows=rows, notes=samples.notes + merged)
     manifest = _manifest(samples)
     if (repeated := manifest["id"].duplicated()).any():
         name = manifest["id"][repeated.idxmax()]
@@ -189,7 +202,8 @@ def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
         cropped=samples.cropped,
         clips=clips,
         synthetic=marker.name in used,
-        restricted=any(name == layout or LAYOUTS[name].recognise(contents) for name in RESTRICTED),
+        restricted=samples.restricted
+        or any(name == layout or LAYOUTS[name].recognise(contents) for name in RESTRICTED),
         movable=samples.movable,
         notes=tuple(notes),
         files=tuple(tree.root / file for file in sorted(used, key=composed)),

@@ -11,7 +11,7 @@ import pandas as pd
 from PIL import Image
 
 from facefold.datasets import table
-from facefold.datasets.columns import LABEL, tidy
+from facefold.datasets.columns import LABEL, named_columns, tidy
 from facefold.datasets.dataset import IN_MEMORY, RawData, Samples
 from facefold.datasets.layouts import make_dataset
 from facefold.datasets.opening import prepared
@@ -65,7 +65,7 @@ def raw_from_arrays(
         given["subject"] = subjects
     frame = pd.DataFrame({name: _column(name, given[name], len(pixels)) for name in given})
     notes: list[str] = []
-    rows = table.named_columns(read_numbered(frame, [LABEL]), "`columns`", notes)
+    rows = named_columns(read_numbered(frame, [LABEL]), "`columns`", notes)
     rows = rows.reindex(frame.index, fill_value="")  # A row without any value is a fault here.
     rows, tidied = tidy(rows.set_axis([f"Sample {number}" for number in rows.index]))
     rows = rows.assign(id=[f"{row:05d}" for row in range(len(rows))], source=IN_MEMORY)

@@ -1,4 +1,4 @@
-"""The CSV form of FER-2013: a row for each picture, its grey values separated by spaces."""
+"""The CSV form of FER-2013: a row for each square picture, its grey values separated by spaces."""
 
 import bz2
 import gzip
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from typing import IO
 
 import numpy as np
@@ -19,12 +20,11 @@ from facefold.files import atomic, file_digest, value_digest
 from facefold.media.frames import check_file, damaged
 from facefold.sources import code_digest
 
-SIDE = 48
 MAX_ROWS = 2_000_000
 _OPENERS: dict[str, Callable] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 SUFFIXES = (".csv", *(f".csv{suffix}" for suffix in _OPENERS))
 _BATCH = 32  # Rows parsed at once: few enough that the working arrays stay in the CPU's cache.
-_MAX_LINE = 65_536
+_MAX_LINE = 1_100_000  # Enough for 512 x 512 values.
 _PADDING = b' "\r\n'
 
 
@@ -34,7 +34,7 @@ def read_header(path: Path) -> list[str]:
 
 
 def read_pixel_table(path: Path, cache: Path | None) -> tuple[pd.DataFrame, np.ndarray]:
-    """The other columns as text, indexed by line number, and the pictures: (N, 48, 48) uint8."""
+    """The other columns as text, indexed by line number, and the pictures: (N, S, S) uint8."""
     if cache is None or path.suffix.lower() not in _OPENERS:
         return _read(path)
     # Decompressing takes many times as long as parsing, so the result is kept.
@@ -49,7 +49,7 @@ def read_pixel_table(path: Path, cache: Path | None) -> tuple[pd.DataFrame, np.n
 
 
 def _read(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
-    rows, pixels = {}, bytearray()
+    rows, pixels, side = {}, bytearray(), 0
     with _open(path) as file:
         names, separator = _header(file)
         column = names.index("pixels")
@@ -66,16 +66,19 @@ def _read(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
                     raise damaged(path, f"row {number} has {len(cells)} of {len(names)} cells")
                 texts[number] = cells.pop(column)
                 rows[number] = [cell.decode() for cell in cells]
-            if (values := _parse(list(texts.values()))) is None:
-                number = next(n for n, text in texts.items() if _parse([text]) is None)
-                raise damaged(path, f"row {number} is not {SIDE**2:,} values from 0 to 255")
+            if texts and not side:
+                side = max(1, round(median(len(text.split()) for text in texts.values()) ** 0.5))
+            if (values := _parse(list(texts.values()), side)) is None:
+                number = next(n for n, text in texts.items() if _parse([text], side) is None)
+                raise damaged(path, f"row {number} is not {side**2:,} values from 0 to 255")
             pixels += values.data
     names.remove("pixels")
     table = pd.DataFrame(list(rows.values()), list(rows), names, dtype=str)
-    return table, np.frombuffer(pixels, np.uint8).reshape(-1, SIDE, SIDE)
+    table = table[[name for name in names if name]]
+    return table, np.frombuffer(pixels, np.uint8).reshape(len(table), side, side)
 
 
-def _parse(texts: list[bytes]) -> np.ndarray | None:
+def _parse(texts: list[bytes], side: int) -> np.ndarray | None:
     """The values of some pictures in one flat array, or None if any picture is faulty.
 
     Every byte is treated as if it were a number's last digit, in a few passes that NumPy
@@ -96,7 +99,7 @@ def _parse(texts: list[bytes]) -> np.ndarray | None:
         return None
     last = np.flatnonzero(is_last)
     counts = np.searchsorted(last, np.cumsum([len(text) + 1 for text in texts]))
-    if (counts != SIDE**2 * np.arange(1, len(texts) + 1)).any():
+    if (counts != side**2 * np.arange(1, len(texts) + 1)).any():
         return None
     return (hundreds * np.uint8(100) + rest).take(last)
 

@@ -16,6 +16,11 @@ _ID = r"(?P<id>train_\d{5}|test_\d{4})"
 _ALIGNED, _ORIGINAL = ending(f"{_ID}_aligned"), ending(_ID)
 
 
+def is_own_table(file: str) -> bool:
+    name = file.rpartition("/")[2].lower()
+    return name in TABLES or name == _LIST
+
+
 def recognise(tree: Tree) -> bool:
     return bool(tree.named(_LIST)) or mostly(tree.images, _ALIGNED)
 

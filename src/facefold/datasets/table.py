@@ -1,63 +1,149 @@
-"""A table of `path,label`, with any further columns."""
+"""A table of `path,label`, with any further columns, in the forms in which such tables come."""
 
-import os
-from collections.abc import Callable
 from dataclasses import replace
-from difflib import get_close_matches
-from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from facefold.datasets import rafdb
+from facefold.datasets import shards
 from facefold.datasets.cells import Source
-from facefold.datasets.columns import LABEL, RESERVED, SPLITS, SUBJECT, tidy
+from facefold.datasets.columns import LABEL, named_columns, tidy
 from facefold.datasets.dataset import Samples, listed
+from facefold.datasets.label_files import (
+    ONE_HOT,
+    is_list,
+    label_files,
+    refuse_faulty,
+    refuse_several,
+    split_of,
+)
+from facefold.datasets.lists import FRAMES, read_list
+from facefold.datasets.locating import locate
 from facefold.datasets.matching import PATH
-from facefold.datasets.tables import TABLE_SUFFIXES, has_columns, name_of, read_numbered
-from facefold.datasets.tree import Tree, composed
+from facefold.datasets.tables import (
+    PREDICT_COLUMNS,
+    TABLE_SUFFIXES,
+    has_columns,
+    name_of,
+    read_numbered,
+)
+from facefold.datasets.tree import Tree
 from facefold.errors import UserError
-from facefold.media import is_media
-
-_ALIASES = {"source": PATH, "label": LABEL, "subject": SUBJECT, "split": ("split", "usage")}
+from facefold.media.kinds import frame_files
 
 
 def recognise(tree: Tree) -> bool:
-    return bool(_label_tables(tree))
+    return bool(label_files(tree))
 
 
 def read(tree: Tree) -> Samples:
-    names = _label_tables(tree) or _candidates(tree)[:1]
+    names = label_files(tree)
     if not names:
+        refuse_faulty(tree)
         raise UserError(f"{tree.root} holds no table; add labels.csv with the header path,label.")
-    splits = [SPLITS.get(Path(name).stem.lower().removesuffix("_labels")) for name in names]
-    if len(names) > 1 and not all(splits):
-        raise UserError(
-            f"{tree.root} holds several label tables ({', '.join(names)}); give the path of one."
-        )
+    refuse_several(tree, names)
+    splits = [split_of(name) for name in names]
+    if len(set(splits)) == 1:
+        splits = [None] * len(names)  # One split alone divides nothing.
+    if all(shards.picture_column(tree.root / name) for name in names):
+        return _with_pictures(tree, names, splits)
     parts = []
     notes: list[str] = []
     for name, split in zip(names, splits, strict=True):
-        part = _read_part(tree.root / name, notes)
-        parts.append(part if len(names) == 1 or "split" in part else part.assign(split=split))
-    samples = _samples(pd.concat(parts).fillna(""), tree, notes)
+        path = tree.root / name
+        rows = _in_our_terms(_read_file(tree, name, notes), path, split, notes)
+        parts.append(_located(rows, tree, path.parent, notes))
+    samples = _joined(parts, notes)
     # In a folder, a table is found only by its extension.
     movable = samples.movable and names[0].lower().endswith(TABLE_SUFFIXES)
-    return replace(samples, tables=names, movable=movable)
+    is_affectnet = "relfcs" in samples.rows  # Its Kaggle edition: pth,label,relFCs.
+    return replace(
+        samples, tables=names, movable=movable, cropped=is_affectnet, restricted=is_affectnet
+    )
 
 
 def read_frame(frame: pd.DataFrame, tree: Tree) -> Samples:
     notes: list[str] = []
-    return _samples(_read_part(frame, notes), tree, notes)
+    rows = _in_our_terms(read_numbered(frame, [PATH, LABEL]), frame, None, notes)
+    return _joined([_located(rows, tree, tree.root, notes)], notes)
 
 
-def _samples(rows: pd.DataFrame, tree: Tree, notes: list[str]) -> Samples:
-    rows, tidied = tidy(rows)
-    movable = not any(map(_leaves, rows["source"]))
-    if tree.base:
-        start = os.path.relpath(tree.base, tree.root)
-        rows["source"], movable = [str(Path(start, text)) for text in rows["source"]], False
-    rows["source"] = _locate(tree.root, rows["source"])
+def _read_file(tree: Tree, name: str, notes: list[str]) -> pd.DataFrame:
+    path = tree.root / name
+    if path.name == ONE_HOT:
+        return _from_one_hot(path, notes)
+    if is_list(tree, name) and not has_columns(path, [PATH, LABEL]):
+        return read_list(path)
+    return _decoded(path, read_numbered(path, [PATH, LABEL]), notes)
+
+
+def _from_one_hot(path: Path, notes: list[str]) -> pd.DataFrame:
+    table = read_numbered(path, [PATH])
+    paths = table.pop(next(name for name in PATH if name in table))
+    marks = table.drop(columns="unlabeled", errors="ignore")
+    counts = (marks == "1").sum(axis=1)
+    faulty = (counts > 1) | ~marks.isin(["0", "1"]).all(axis=1)
+    if faulty.any():
+        raise UserError(
+            f"{path}, row {faulty.idxmax()} does not mark one class with 1 and the others with 0; "
+            "give each picture one label."
+        )
+    notes += listed("Left out as unlabelled", paths[counts == 0].tolist())
+    return pd.DataFrame({"path": paths, "label": (marks == "1").idxmax(axis=1)})[counts == 1]
+
+
+def _decoded(path: Path, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """With the names that a Parquet file's schema gives its codes."""
+    for column, names in shards.class_names(path).items():
+        if column in LABEL and (unlabelled := rows[column] == "-1").any():
+            notes.append(f"Left out of {path.name} as unlabelled: {unlabelled.sum():,}.")
+            rows = rows[~unlabelled]
+        if column in rows:
+            rows = rows.assign(**{column: rows[column].replace(names)})
+    return rows
+
+
+def _in_our_terms(
+    rows: pd.DataFrame, source: Source, split: str | None, notes: list[str]
+) -> pd.DataFrame:
+    name = name_of(source)
+    if PREDICT_COLUMNS.issubset(rows.columns):
+        raise UserError(
+            f"{name} holds facefold's own predictions, not true labels; give the data set, and "
+            "this table as --predictions."
+        )
+    rows = named_columns(rows, name, notes)
+    if split and "split" not in rows:
+        rows["split"] = split
+    return rows.set_axis([f"{name}, row {number}" for number in rows.index])
+
+
+def _located(rows: pd.DataFrame, tree: Tree, folder: Path, notes: list[str]) -> Samples:
+    if rows.empty:
+        return Samples(rows)
+    sources, found, movable = locate(tree, folder, rows)
+    rows = rows.assign(source=sources)
+    notes += found
+    if FRAMES in rows:
+        _refuse_unless_frames(tree.root, rows["source"], rows.pop(FRAMES))
+    return Samples(rows, movable=movable)
+
+
+def _refuse_unless_frames(root: Path, sources: pd.Series, numbers: pd.Series) -> None:
+    """The middle of `path 96 3` is passed over only where it plainly counts the frames."""
+    some = sources.iloc[:: len(sources) // 20 + 1]
+    folders = {where: root / source for where, source in some.items() if (root / source).is_dir()}
+    agreeing = sum(numbers[where] == str(len(frame_files(f))) for where, f in folders.items())
+    if 2 * agreeing <= len(some):
+        raise UserError(
+            f"{sources.index[0]} has three columns, and the second does not count frames; "
+            "name them in a first line, such as `path subject label`."
+        )
+
+
+def _joined(parts: list[Samples], notes: list[str]) -> Samples:
+    rows, tidied = tidy(pd.concat(part.rows for part in parts).fillna(""))
     rows["id"] = _ids(rows)
     repeated = rows.duplicated()
     notes += tidied + listed("Left out as repeated rows", rows["id"][repeated].tolist())
@@ -65,107 +151,32 @@ def _samples(rows: pd.DataFrame, tree: Tree, notes: list[str]) -> Samples:
     if (clash := rows["id"].duplicated()).any():
         where = clash.idxmax()
         raise UserError(f"{where} lists {rows['id'][where]} again, with other values; keep one.")
-    return Samples(rows, notes=notes, movable=movable)
+    return Samples(rows, notes=notes, movable=all(part.movable for part in parts))
 
 
-def refuse_faulty(tree: Tree) -> None:
-    """Raise the fault of a table that was meant to give the labels, so it is not passed over."""
-    for name in _candidates(tree):
+def _with_pictures(tree: Tree, names: list[str], splits: list[str | None]) -> Samples:
+    """Parquet files that hold the pictures. A sample's id is its file and row: `a.parquet#0`."""
+    if tree.base:
+        raise UserError(f"{names[0]} holds its pictures, so --images has no effect; drop it.")
+    notes = shards.lacking_shards(names)
+    parts, kept = [], []
+    for name, split in zip(names, splits, strict=True):
         path = tree.root / name
-        try:
-            if path.stem.lower() == "labels" or has_columns(path, [PATH]):
-                read_numbered(path, [PATH, LABEL])
-        except UserError as error:
-            raise UserError(f"{error} To read class folders instead: --layout folders.") from None
-
-
-def _candidates(tree: Tree) -> list[str]:
-    if tree.chosen:
-        return [tree.chosen]
-    names = [file for file in tree.files if "/" not in file]
-    names = [name for name in names if name.lower().endswith(TABLE_SUFFIXES)]
-    if rafdb.TABLES.intersection(names) and rafdb.recognise(tree):
-        return [name for name in names if name not in rafdb.TABLES]
-    return names
-
-
-def _label_tables(tree: Tree) -> list[str]:
-    def gives_labels(name: str) -> bool:
-        try:
-            return has_columns(tree.root / name, [PATH, LABEL])
-        except UserError:
-            return False  # It may be no concern of ours; see refuse_faulty.
-
-    return list(filter(gives_labels, _candidates(tree)))
-
-
-def _read_part(source: Source, notes: list[str]) -> pd.DataFrame:
-    name = name_of(source)
-    rows = named_columns(read_numbered(source, [PATH, LABEL]), name, notes)
-    return rows.set_axis([f"{name}, row {number}" for number in rows.index])
-
-
-def named_columns(rows: pd.DataFrame, path: str, notes: list[str]) -> pd.DataFrame:
-    """The columns under the manifest's names."""
-    names = {name: f"table_{name}" for name in RESERVED if name in rows}
-    for meaning, aliases in _ALIASES.items():
-        if found := next((alias for alias in aliases if alias in rows), None):
-            names[found] = meaning
-    for meaning in sorted({"subject", "split"}.difference(names.values())):
-        if near := get_close_matches(meaning, rows.columns, n=1, cutoff=0.8):
-            raise UserError(
-                f"{path} has a column '{near[0]}' but none named '{meaning}'; rename it to that, "
-                "or to something unlike it."
-            )
-    for old, new in names.items():
-        if old not in (new, "path"):
-            notes.append(f"The column '{old}' of {Path(path).name} was read as '{new}'.")
-    return rows.rename(columns=names)
-
-
-def _leaves(text: str) -> bool:
-    """Whether a path depends on where the table lies, even if it ends inside that folder."""
-    text = text.replace("\\", "/")
-    return Path(text).is_absolute() or ".." in text.split("/")
-
-
-def _locate(root: Path, paths: pd.Series) -> list[str]:
-    """Paths relative to `root`, spelt as they are on disk."""
-
-    @cache
-    def entries(folder: Path) -> dict[str, str]:
-        names = sorted(path.name for path in folder.iterdir()) if folder.is_dir() else []
-        return {composed(name).casefold(): name for name in names} | {name: name for name in names}
-
-    sources, found = [], False
-    for where, text in paths.items():
-        if not text:
-            raise UserError(f"{where} has no path; give every row one.")
-        source = _as_on_disk(root, text.replace("\\", "/"), entries)
-        if not is_media(Path(source)) and not (root / source).is_dir():
-            raise UserError(
-                f"{where} names '{text}', which is no picture, video or folder of frames; "
-                "give a file's name with its extension."
-            )
-        found = found or (root / source).exists()
-        sources.append(source)
-    if not found:
-        raise UserError(
-            f"{paths.index[0]} names '{paths.iloc[0]}', which does not exist, nor does any other "
-            f"file in the table; give paths relative to {root}."
-        )
-    return sources
-
-
-def _as_on_disk(root: Path, text: str, entries: Callable[[Path], dict[str, str]]) -> str:
-    """Windows and macOS forgive another letter case or form of accent, so tables have them."""
-    path, parts = root, Path(os.path.relpath(root / text, root)).parts
-    spelt = []
-    for part in parts:
-        names = entries(path)
-        spelt.append(names.get(part) or names.get(composed(part).casefold(), part))
-        path = path / spelt[-1]
-    return "/".join(spelt)
+        column = shards.picture_column(path) or ""
+        files = np.array(shards.picture_names(path, column), object)
+        table = read_numbered(path, [LABEL]).drop(columns=column.lower())
+        table = _decoded(path, table.set_axis(table.index - 2), notes)
+        kept.append(np.isin(np.arange(len(files)), table.index))
+        rows = _in_our_terms(table, path, split, notes)
+        # Predictions may name a picture as its table does.
+        own_names = rows.pop("source") if "source" in rows else files[table.index]
+        if "table_id" not in rows and any(own_names):
+            rows["table_id"] = own_names
+        width = len(str(len(files)))
+        parts.append(rows.assign(source=name, id=[f"{name}#{n:0{width}}" for n in table.index]))
+    rows, tidied = tidy(pd.concat(parts).fillna(""))
+    pixels = shards.StoredPictures.of([tree.root / name for name in names])[np.concatenate(kept)]
+    return Samples(rows, names, list(dict.fromkeys(notes)) + tidied, pixels=pixels)
 
 
 def _ids(rows: pd.DataFrame) -> list[str]:

@@ -3,7 +3,8 @@
 from facefold.errors import UserError, suggest
 
 LAYOUT_NAMES = (
-    *("table", "pattern", "folders", "fer2013", "ferplus", "ferplus-disputed", "affectnet"),
+    *("table", "pixels", "pattern", "folders"),
+    *("fer2013", "fer2013-relabelled", "ferplus", "ferplus-disputed", "affectnet"),
     *("rafdb", "ckplus", "ckplus-stills", "jaffe", "kdef", "ravdess", "cremad", "afew"),
 )
 

@@ -23,7 +23,7 @@ from facefold.settings.schema import Settings, dotted_keys, load_yaml, override
 from facefold.settings.training import Share, Training
 
 # Their pictures taught the swift descriptor, and set our crop.
-FER_LAYOUTS = ("fer2013", "ferplus", "ferplus-disputed")
+FER_LAYOUTS = ("fer2013", "fer2013-relabelled", "ferplus", "ferplus-disputed")
 
 
 class Input(Settings):

@@ -1,0 +1,169 @@
+"""Which files of a data set give its labels, and whether its class folders agree with them."""
+
+import re
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from facefold.datasets import rafdb
+from facefold.datasets.answers import PREDICTED, PROBABILITY
+from facefold.datasets.columns import LABEL, SPLITS
+from facefold.datasets.dataset import Samples
+from facefold.datasets.lists import LIST_SUFFIXES, first_paths, read_list
+from facefold.datasets.matching import NAMING, PATH, without_extension
+from facefold.datasets.names import code_of, label_key
+from facefold.datasets.shards import picture_column, without_shard_number
+from facefold.datasets.tables import PREDICT_COLUMNS, TABLE_SUFFIXES, header_of, read_numbered
+from facefold.datasets.tree import Tree
+from facefold.errors import UserError
+from facefold.labels import LABELS
+from facefold.media import is_media
+
+ONE_HOT = "_classes.csv"  # Roboflow's: a column of 0 and 1 for each class.
+_DEEPEST = 3  # Folders above a label table.
+_MOST_TEXTS = 100  # Beyond this, text files describe a sample each, and none is a list.
+
+
+def label_files(tree: Tree) -> list[str]:
+    """The tables at the top, or else those in the folders nearest to it. Lists come second."""
+    if tree.chosen:
+        return [tree.chosen]
+    names = _candidates(tree)
+    for depth in range(_DEEPEST + 1):
+        level = [name for name in names if name.count("/") == depth]
+        tables = [name for name in level if _is_label_table(tree.root / name)]
+        if found := tables or [name for name in level if is_list(tree, name)]:
+            return found
+    return []
+
+
+def has_list_on_top(tree: Tree) -> bool:
+    return any(is_list(tree, name) for name in _candidates(tree) if "/" not in name)
+
+
+def is_list(tree: Tree, name: str) -> bool:
+    """Whether a file lists samples without a header. `0 anger` beside a folder 0 is a legend."""
+    path = tree.root / name
+    paths = [PurePosixPath(text.replace("\\", "/")) for text in first_paths(path)]
+    if not paths or paths[0].name.lower() in NAMING + LABEL:
+        return False
+    if is_media(Path(paths[0].name)):
+        return True
+    if tree.chosen:
+        return len(paths[0].parts) > 1 or paths[0].name.isdigit()
+    names = {part for file in tree.media for part in without_extension(file).split("/")[-2:]}
+    if not all(listed.name in names for listed in paths[:3]):
+        return False
+    return len(paths[0].parts) > 1 or read_list(path)["label"].duplicated().any()
+
+
+def split_of(name: str) -> str | None:
+    """As in train.csv, set_1_train.txt, train/metadata.csv or train-00000-of-00002.parquet."""
+    for part in reversed(without_shard_number(name).lower().split("/")):
+        splits = {SPLITS[word] for word in re.split(r"[^a-z]+", part) if word in SPLITS}
+        if splits:
+            return splits.pop() if len(splits) == 1 else None
+    return None
+
+
+def refuse_several(tree: Tree, names: list[str]) -> None:
+    """Tables are joined only as one for each split, or as the parts of one."""
+    wholes = {without_shard_number(name) for name in names}
+    splits = [split_of(name) for name in wholes]
+    one_a_split = all(splits) and len(set(splits)) == len(splits)
+    one_a_folder = {Path(name).stem for name in wholes} == {"metadata"}
+    if len(wholes) > 1 and not one_a_split and not one_a_folder:
+        shown = ", ".join(names[:6]) + (", ..." if len(names) > 6 else "")
+        raise UserError(f"{tree.root} holds several label tables ({shown}); give the path of one.")
+
+
+def refuse_faulty(tree: Tree) -> None:
+    """Raise the fault of a table that was meant to give the labels, so it is not passed over."""
+    for name in _candidates(tree):
+        path = tree.root / name
+        if "/" in name or not name.lower().endswith(TABLE_SUFFIXES):
+            continue
+        try:
+            header = header_of(path, [PATH])
+            if _is_output(header):
+                continue
+            if path.stem.lower() == "labels" or set(header).difference(NAMING, [""]):
+                read_numbered(path, [PATH, LABEL])
+        except UserError as error:
+            raise UserError(f"{error} To read class folders instead: --layout folders.") from None
+
+
+def refuse_contradiction(tree: Tree, samples: Samples) -> None:
+    """A table that was merely found does not overrule the class folders in which its files lie."""
+    rows = samples.rows
+    labels = rows["label"].map({label: label_key(label) for label in rows["label"].unique()})
+    folders = _class_folders(rows, labels)
+    if folders is None:
+        return
+    table = tree.root / samples.tables[0]
+    pick = "give --layout table to use the table, or --layout folders to use the folders."
+    pairs = pd.DataFrame({"folder": folders, "label": labels}).dropna()
+    distinct = pairs.drop_duplicates()
+    # Codes, or another language, may stand for the folders' names one to one.
+    foreign = ~distinct["label"].isin([*LABELS, *distinct["folder"]])
+    foreign |= distinct["folder"].map(code_of).notna() & distinct["label"].map(code_of).isna()
+    same = distinct["folder"] == distinct["label"]
+    one_to_one = distinct["folder"].is_unique and distinct["label"].is_unique
+    differing = pairs.index[pairs["folder"] != pairs["label"]]
+    if len(differing) and not (one_to_one and (same | foreign).all()):
+        first = rows.loc[differing[0]]
+        raise UserError(
+            f"{table} contradicts the class folders on {len(differing):,} of {len(rows):,} samples "
+            f"({first['source']} has the label '{first['label']}'); {pick}"
+        )
+    named = set(rows["source"])
+    covered = sum(file in named or file.rpartition("/")[0] in named for file in tree.media)
+    if 2 * covered < len(tree.media):
+        raise UserError(
+            f"{table} lists only {covered:,} of the {len(tree.media):,} files here; {pick}"
+        )
+
+
+def _class_folders(rows: pd.DataFrame, labels: pd.Series) -> pd.Series | None:
+    """Each row's folder at the level, if any, where most folders are named like classes."""
+    classes = {*LABELS, *labels.unique()}
+    levels = rows["source"].str.rpartition("/")[0].str.split("/", expand=True)
+    found = []
+    for _, names in levels.items():
+        keys = {name: label_key(name) for name in names.dropna().unique() if name}
+        alike = [key for key in keys.values() if key in classes]
+        if not alike or 2 * len(alike) < len(keys):
+            continue
+        if all(map(code_of, alike)):  # Subjects and sessions are numbered too.
+            by_subject = "subject" in rows and names.groupby(rows["subject"]).nunique().max() == 1
+            if by_subject or len(alike) < max(len(keys), 2):
+                continue
+        found.append(names.map(keys))
+    return max(found, key=lambda folders: (folders == labels).sum(), default=None)
+
+
+def _candidates(tree: Tree) -> list[str]:
+    suffixes = TABLE_SUFFIXES + LIST_SUFFIXES
+    names = [file for file in tree.files if file.lower().endswith(suffixes)]
+    depths = Counter(name.count("/") for name in names if not name.lower().endswith(".parquet"))
+    names = [name for name in names if "/" not in name or depths[name.count("/")] <= _MOST_TEXTS]
+    own = [name for name in names if rafdb.is_own_table(name)]
+    return [name for name in names if name not in own] if own and rafdb.recognise(tree) else names
+
+
+def _is_label_table(path: Path) -> bool:
+    try:
+        if path.name == ONE_HOT:
+            return bool(header_of(path, [PATH]))
+        header = header_of(path, [LABEL] if picture_column(path) else [PATH, LABEL])
+    except UserError:
+        return path.name != without_shard_number(path.name)  # For others, see refuse_faulty.
+    return bool(header) and not PREDICT_COLUMNS.issubset(header) and "finding" not in header
+
+
+def _is_output(header: list[str]) -> bool:
+    """Whether a table holds predictions or an audit's findings."""
+    scored = [name for name in header if label_key(re.sub(f"^{PROBABILITY}", "", name)) in LABELS]
+    marked = not set(header).isdisjoint([*PREDICTED, "finding"])
+    return marked or len(scored) > 1 or PREDICT_COLUMNS.issubset(header)
