@@ -27,6 +27,7 @@ from facefold.datasets import (
 )
 from facefold.datasets.archives import is_archive
 from facefold.datasets.dataset import MARKER, RawData, Samples, listed
+from facefold.datasets.names import check_names
 from facefold.datasets.plausibility import unread_labels
 from facefold.datasets.readings import (
     Reader,
@@ -37,7 +38,6 @@ from facefold.datasets.readings import (
     refusal,
 )
 from facefold.datasets.roles import folder_of, split_folders
-from facefold.datasets.names import check_names
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError
 from facefold.media import is_clip, is_media

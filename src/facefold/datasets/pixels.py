@@ -67,7 +67,8 @@ def find_tables(tree: Tree) -> list[str]:
 def read_tables(tree: Tree, names: list[str]) -> Samples:
     """Labels stay as the tables have them. A sample's id is its place among all rows."""
     refuse_several(tree, names)
-    parts, pictures = [], []
+    parts = []
+    pictures: list[np.ndarray] = []
     notes: list[str] = []
     for name in names:
         path = tree.root / name

@@ -28,7 +28,8 @@ class StoredPictures:
     def of(cls, paths: Sequence[Path]) -> "StoredPictures":
         from pyarrow import parquet
 
-        groups, places = [], []
+        groups: list[tuple[Path, int]] = []
+        places = []
         for path in paths:
             metadata = parquet.read_metadata(path)
             for number in range(metadata.num_row_groups):
