@@ -44,49 +44,51 @@ stages:
         - data/audit/${key}
 
   features:
-    foreach: ${features}
+    foreach: ${datasets}
     do:
-      desc: Compute an input once, for every experiment that names it
+      desc: Compute each input once, for every experiment that takes it
       cmd: facefold stage features ${key}
       deps:
         - data/plan/features/${key}.json
-        - data/faces/${item.dataset}
+        - data/faces/${key}
       outs:
-        - data/features/${key}
+        - data/features/${key}:
+            persist: true
 
   evaluate:
     foreach: ${experiments}
     do:
-      desc: Search, fit and predict for each protocol, seed and fold
+      desc: Train the fits that are not kept yet, then score them
       cmd: facefold stage evaluate ${key}
       deps:
         - data/plan/evaluate/${key}.json
         - data/faces/${item.dataset}
         - data/audit/${item.dataset}
-        - data/features/${item.features}
+        - data/features/${item.dataset}/${key}.json
       params:
         - experiments.${key}
         - pipelines/${item.method}.yaml:
       outs:
         - results/${key}
+        - data/fits/${key}:
+            persist: true
 
   cross:
     foreach: ${cross}
     do:
-      desc: Train on one data set and test on another
+      desc: The same, across data sets
       cmd: facefold stage evaluate ${key}
       deps:
         - data/plan/evaluate/${key}.json
-        - data/faces/${item.dataset}
-        - data/audit/${item.dataset}
-        - data/features/${item.features}
-        - data/faces/${item.test}
-        - data/audit/${item.test}
+        - data/faces
+        - data/audit
       params:
         - cross.${key}
         - pipelines/${item.method}.yaml:
       outs:
         - results/${key}
+        - data/fits/${key}:
+            persist: true
 
   export:
     foreach: ${exports}

@@ -10,29 +10,19 @@ datasets:
   demo: {detector: none}
   demo-clips: {detector: none, frames: 3}
 
-# Each is a stage that computes the input of the experiments that name it.
-features:
-  demo-hog: {dataset: demo}
-  demo-lbp: {dataset: demo}
-  demo-grey: {dataset: demo}
-  demo-clips-grey: {dataset: demo-clips}
-
 # A method is a recipe in pipelines/, and `set` changes it for one experiment.
 experiments:
   demo-hog-svm:
     dataset: demo
     method: hog-svm
-    features: demo-hog
     protocols: [holdout, kfold, subject-kfold, loso]
   demo-lbp-svm:
     dataset: demo
     method: lbp-svm
-    features: demo-lbp
     protocols: [holdout, kfold, subject-kfold, loso]
   demo-convnet:
     dataset: demo
     method: convnet
-    features: demo-grey
     protocols: [holdout, subject-kfold]
     threads: 1
     set:
@@ -42,7 +32,6 @@ experiments:
   demo-convnet-random:
     dataset: demo
     method: convnet
-    features: demo-grey
     protocols: [holdout]
     threads: 1
     set:
@@ -53,7 +42,6 @@ experiments:
   demo-convnet-tpe:
     dataset: demo
     method: convnet
-    features: demo-grey
     protocols: [holdout]
     threads: 1
     set:
@@ -64,7 +52,6 @@ experiments:
   demo-convnet-kgmo:
     dataset: demo
     method: convnet
-    features: demo-grey
     protocols: [holdout]
     threads: 1
     set:
@@ -75,7 +62,6 @@ experiments:
   demo-clips-convnet-lstm:
     dataset: demo-clips
     method: convnet-lstm
-    features: demo-clips-grey
     protocols: [holdout]
     threads: 1
     set:
@@ -83,7 +69,7 @@ experiments:
       model: {grid: 3}
       training: {batch: 8, epochs: 40, augment: {rotation: 3, zoom: 0.03, shift: 0.02, light: 0.1}}
 
-# Experiments as above, with a second data set to `test` on in place of protocols.
+# Experiments as above, on a list of data sets, or with others to `test` on.
 cross: {}
 
 # Experiments whose final model becomes a bundle in bundles/, as `demo-hog-svm: {}`.

@@ -1,10 +1,18 @@
 """Small manifests and features, for tests that need no pictures."""
 
+import hashlib
+
 import numpy as np
 import pandas as pd
+import pytest
 
-from facefold.evaluation.material import Material, Tensors
+from facefold.evaluation.gathering import gather
+from facefold.evaluation.method import Method
+from facefold.evaluation.planning import Inputs, plan_fits
+from facefold.evaluation.runner import run_fits
+from facefold.models.registry import build_estimator
 from facefold.models.subset import Features, Subset
+from facefold.records.record import folds_table
 from facefold.settings.recipe import Recipe
 
 SVM = Recipe.parse(
@@ -47,10 +55,31 @@ def pictures(table, seed=0):
     return (level + rng.integers(0, 60, (len(table), 1, 16, 16, 1))).astype(np.uint8)
 
 
-def material(table, values):
-    tensors = Tensors(Features(values), np.empty(0, int), {})
-    return Material(table, np.arange(len(table)), tensors, tensors, "toy")
+def inputs(table, values):
+    digest = hashlib.sha256(values.tobytes()).hexdigest()
+    return Inputs(table, np.arange(len(table)), Features(values), np.empty(0, int), {}, digest)
+
+
+def method(recipe, template=None):
+    source = "toy" if template is None else None
+    return Method("toy", build_estimator(recipe, template), False, source, {})
+
+
+def fits(table, values, recipe, folds, work, seeds=(0,), template=None):
+    """With `work` as the cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FACEFOLD_CACHE", str(work))
+        return plan_fits(method(recipe, template), inputs(table, values), folds, seeds, threads=1)
+
+
+def run(table, values, recipe, folds, work, seeds=(0,), workers=1, template=None):
+    planned = fits(table, values, recipe, folds, work, seeds, template)
+    run_fits(planned, workers)
+    results = gather(inputs(table, values), folds, planned)
+    results.tables.update(samples=table, folds=folds_table(folds))
+    return results
 
 
 def samples(values, targets):
-    return Subset(Features(values), np.arange(len(values)), targets, int(targets.max()) + 1)
+    labels = tuple(f"class {number}" for number in range(targets.max() + 1))
+    return Subset(Features(values), np.arange(len(values)), targets, len(labels), labels=labels)

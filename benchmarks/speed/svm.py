@@ -1,7 +1,7 @@
 """Descriptors beside scikit-image's, and the nested SVM study beside GridSearchCV."""
 
-import tempfile
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 from skimage import feature
@@ -12,8 +12,10 @@ from benchmarks.speed.timing import seconds, timed
 from facefold.datasets.cropping import cached_faces
 from facefold.datasets.demo import generate
 from facefold.datasets.opening import open_raw
-from facefold.evaluation.material import Material, Tensors
-from facefold.evaluation.results import run_folds
+from facefold.evaluation.gathering import gather
+from facefold.evaluation.method import load_method
+from facefold.evaluation.planning import Inputs, plan_fits
+from facefold.evaluation.runner import run_fits
 from facefold.features.extract import Extractor
 from facefold.features.hog import hog
 from facefold.features.lbp import lbp_codes
@@ -21,7 +23,7 @@ from facefold.models.subset import Features
 from facefold.progress import SILENT
 from facefold.protocols.registry import make_folds
 from facefold.settings.preparation import Preparation
-from facefold.settings.recipe import Extraction, load_recipe
+from facefold.settings.recipe import Extraction
 
 
 def run(bench):
@@ -54,18 +56,19 @@ def descriptors(bench, pictures):
 
 
 def nested_study(bench, manifest, values):
-    recipe = load_recipe("hog-svm", {}, Path()).resolved(clips=False)
+    method = load_method("hog-svm", {}, clips=False)
     folds = make_folds("kfold", manifest)
     manifest = manifest.drop(columns="subject")  # The baseline has no identity probe to run.
 
     def ours():
-        tensors = Tensors(Features(values), np.empty(0, int), {})  # A fresh Gram matrix each time.
-        material = Material(manifest, np.arange(len(manifest)), tensors, tensors, "")
-        results = run_folds(material, recipe, folds, [0], Path(tempfile.mkdtemp(dir=".")))
-        return results.tables["predictions"]["predicted"].tolist()
+        # A new digest and a new Gram matrix each time, so that nothing is kept.
+        rows, none = np.arange(len(manifest)), np.empty(0, int)
+        inputs = Inputs(manifest, rows, Features(values), none, {}, uuid4().hex)
+        run_fits(fits := plan_fits(method, inputs, folds, [0]))
+        return gather(inputs, folds, fits).tables["predictions"]["predicted"].tolist()
 
     def theirs():
-        labels, grid = manifest["label"].to_numpy(str), {"C": recipe.search.space["model.C"]}
+        labels, grid = manifest["label"].to_numpy(str), {"C": method.recipe.search.space["model.C"]}
         predicted = []
         for fold in folds:
             search = GridSearchCV(SVC(kernel="linear"), grid, cv=PredefinedSplit(fold.inner))

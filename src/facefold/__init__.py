@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from facefold.auditing.audit import audit
     from facefold.auditing.verify import verify
+    from facefold.datasets.load import load
+    from facefold.deploy.export import export
     from facefold.errors import UserError
     from facefold.evaluation.evaluate import evaluate
     from facefold.inference.predictor import Predictor
     from facefold.search.sampler import KGMOSampler
 
 __version__ = "0.1.0"
-__all__ = ["KGMOSampler", "Predictor", "UserError", "audit", "evaluate", "verify"]
+__all__ = ["KGMOSampler", "Predictor", "UserError", "audit", "evaluate", "export", "load", "verify"]
 
 # Loaded on first use, so that `facefold --help` imports no heavy library.
 _HOMES = {
@@ -21,6 +23,8 @@ _HOMES = {
     "UserError": "facefold.errors",
     "audit": "facefold.auditing.audit",
     "evaluate": "facefold.evaluation.evaluate",
+    "export": "facefold.deploy.export",
+    "load": "facefold.datasets.load",
     "verify": "facefold.auditing.verify",
 }
 

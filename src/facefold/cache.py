@@ -26,7 +26,10 @@ def cache_folder() -> Path:
 
 def entry(kind: str, *inputs: object) -> Path:
     """The folder for what follows from `inputs`. It exists if that has been computed."""
-    key = value_digest(inputs)[:24]
+    return find(kind, value_digest(inputs)[:24])
+
+
+def find(kind: str, key: str) -> Path:
     folder = cache_folder() / kind / key
     if folder.exists():
         with suppress(OSError):  # Pruning takes the least recently used first.

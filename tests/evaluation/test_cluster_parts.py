@@ -25,6 +25,7 @@ def test_pickled_work_names_its_tensors_and_each_is_written_once_at_most(tmp_pat
     (scratch := tmp_path / "scratch").mkdir()
     pickler, mapped = WorkPickler(scratch), np.load(tmp_path / "values.npy", mmap_mode="r")
     whole, part = Features(mapped), Features(mapped[50:])
+    whole.share_gram()
     gram = whole.gram
     for _ in range(2):
         pickled = pickler.dumps([whole, whole, part])
@@ -37,25 +38,23 @@ def test_pickled_work_names_its_tensors_and_each_is_written_once_at_most(tmp_pat
     np.testing.assert_array_equal(third.values, values[50:])
 
 
-def test_rehearsed_trials_are_not_trained_again_and_change_nothing(tmp_path, monkeypatch):
+def test_trials_trained_ahead_are_not_trained_again_and_change_nothing(tmp_path, monkeypatch):
     search = {"sampler": "kgmo", "trials": 8, "proxy": {"training.epochs": 2}}
     recipe = toys.NET.changed({"search": search})
-    material, (fold,) = toys.material(TABLE, toys.pictures(TABLE)), make_folds("holdout", TABLE)
-    plain, job = (
-        material.job(recipe, fold, 0, 1, tmp_path / name, embed=False, keep_weights=False)
-        for name in "ab"
-    )
-    expected = plain.run().info["trials"]
-    assert job.rehearse() == [0, 1, 2, 3, 4]
-    while trials := job.rehearse():
-        for trial in reversed(trials):  # The order in which most has to be guessed.
-            job.rehearse(trial)
+    values, folds = toys.pictures(TABLE), make_folds("holdout", TABLE)
+    expected = toys.run(TABLE, values, recipe, folds, tmp_path / "plain").tables["trials"]
 
-    fits, fit = [], training.fit_network
-    monkeypatch.setattr(training, "fit_network", lambda *given: fits.append(1) or fit(*given))
-    tables = (pd.DataFrame(t).drop(columns="seconds") for t in (job.run().info["trials"], expected))
-    pd.testing.assert_frame_equal(*tables)
-    assert len(fits) == 1
+    (fit,) = toys.fits(TABLE, values, recipe, folds, tmp_path / "ahead")
+    assert fit.train_ahead() == [0, 1, 2, 3, 4]
+    while trials := fit.train_ahead():
+        for trial in reversed(trials):  # The order in which most has to be guessed.
+            fit.train_ahead(trial)
+
+    trained, train = [], training.fit_network
+    monkeypatch.setattr(training, "fit_network", lambda *given: trained.append(1) or train(*given))
+    found = toys.run(TABLE, values, recipe, folds, tmp_path / "ahead").tables["trials"]
+    pd.testing.assert_frame_equal(*(table.drop(columns="seconds") for table in (found, expected)))
+    assert len(trained) == 1
 
 
 def test_a_worker_that_cannot_see_the_workspace_says_so(tmp_path):
@@ -74,11 +73,10 @@ def test_workers_of_one_machine_put_different_gpus_first(tmp_path, monkeypatch):
 def test_a_local_run_imports_no_dask(tmp_path):
     code = (
         "import pathlib, sys, toys\n"
-        "from facefold.evaluation import protocols, results\n"
+        "from facefold.protocols.registry import make_folds\n"
         "table = toys.manifest()\n"
-        "material = toys.material(table, toys.descriptors(table))\n"
-        "folds = protocols.make_folds('holdout', table)\n"
-        "results.run_folds(material, toys.SVM, folds, [0], pathlib.Path(sys.argv[1]))\n"
+        "folds = make_folds('holdout', table)\n"
+        "toys.run(table, toys.descriptors(table), toys.SVM, folds, sys.argv[1])\n"
         "assert not {'dask', 'distributed'} & set(sys.modules)"
     )
     subprocess.run(

@@ -6,7 +6,6 @@ import pytest
 import toys
 
 from facefold.analysis.summary import summarise
-from facefold.evaluation.results import run_folds
 from facefold.protocols.registry import make_folds
 from facefold.records.record import Tables
 
@@ -21,8 +20,7 @@ METHODS = pytest.mark.parametrize(
 
 
 def run(table, values, recipe, folds, work, seeds=(0,), workers=1):
-    material = toys.material(table, values)
-    return run_folds(material, recipe, folds, seeds, work, threads=1, workers=workers).tables
+    return toys.run(table, values, recipe, folds, work, seeds, workers).tables
 
 
 def summary(tables):

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from sklearn.model_selection import StratifiedKFold
 
 from facefold.analysis import leaks
+from facefold.analysis.claims import judge
 from facefold.errors import UserError
-from facefold.protocols.registry import make_folds, without_test
+from facefold.protocols.registry import make_folds
 
 quick = settings(max_examples=12, derandomize=True, deadline=None, database=None)
 
@@ -43,7 +44,7 @@ def test_no_person_is_on_both_sides_of_any_fold_inner_ones_included(table, proto
     for first, second in (pair for fold in folds for pair in sides(fold)):
         assert min(len(first), len(second)) > 0
         assert not shared(table, "subject", first, second)
-    assert leaks.what_it_tells(protocol, table, folds) == leaks.NEW_FACES
+    assert judge(protocol, table, folds, {"toy": "table"}).tells == leaks.NEW_FACES
 
 
 @pytest.mark.parametrize("protocol", ["holdout", "kfold", "subject-kfold", "loso"])
@@ -92,7 +93,7 @@ def test_an_official_split_is_kept_leaks_and_all():
         list(range(48, 60)),
         list(range(60, 72)),
     ]
-    assert not set(without_test(fold).test) & set(fold.test)
+    assert not set(fold.without_test().test) & set(fold.test)
 
 
 def test_a_validation_set_that_is_scored_never_also_validates():
@@ -121,7 +122,7 @@ def test_oversampling_first_leaks_and_says_so():
     table = toys.manifest(labels="aaaab")
     folds = make_folds("oversample-first", table)
     assert set(folds[0].train) & set(folds[0].test)
-    assert leaks.what_it_tells("oversample-first", table, folds) == leaks.INVALID
+    assert judge("oversample-first", table, folds, {"toy": "table"}).tells == leaks.INVALID
 
 
 def test_loso_without_subjects_says_how_to_supply_them():

@@ -18,7 +18,6 @@ from integration.servers import HOST, PATIENCE, Server, free_port
 import facefold
 from facefold.datasets import demo
 from facefold.errors import UserError
-from facefold.evaluation.results import run_folds
 from facefold.protocols.registry import make_folds
 from facefold.settings.recipe import Model
 
@@ -56,9 +55,9 @@ def run(tmp_path, monkeypatch):
             (folder / "trap").write_text(str(trap))
         monkeypatch.chdir(folder)
         monkeypatch.setenv("FACEFOLD_SCHEDULER", scheduler)
-        material, folds = toys.material(TABLE, toys.pictures(TABLE)), make_folds(protocol, TABLE)
+        values, folds = toys.pictures(TABLE), make_folds(protocol, TABLE)
         workers = None if scheduler else 1
-        return run_folds(material, recipe, folds, [0], Path("work"), threads=1, workers=workers)
+        return toys.run(TABLE, values, recipe, folds, folder / "work", workers=workers)
 
     return run
 
@@ -82,6 +81,7 @@ def test_a_record_from_the_cluster_is_the_local_one(
     options = {"set": {"input.size": 32, **changes}, "cropped": True, "threads": 1}
     (here,) = facefold.evaluate(method, method, "loso", out="here", workers=1, **options)
     monkeypatch.setenv("FACEFOLD_SCHEDULER", cluster.address)
+    shutil.rmtree(desk / ".facefold/fits")
     before = finished_tasks(cluster)
     (there,) = facefold.evaluate(method, method, "loso", out="there", **options)
     assert finished_tasks(cluster) - before == 4

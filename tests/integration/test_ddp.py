@@ -14,7 +14,6 @@ import toys
 from integration import witness
 
 from facefold.errors import UserError
-from facefold.evaluation.results import run_folds
 from facefold.models.neural import training
 from facefold.models.neural.batches import Epochs
 from facefold.protocols.registry import make_folds
@@ -36,8 +35,7 @@ def _workspace(tmp_path, monkeypatch):
 
 
 def run(recipe, work="work"):
-    material = toys.material(TABLE, PICTURES)
-    return run_folds(material, recipe, [FOLD], [0], Path(work), threads=1).tables
+    return toys.run(TABLE, PICTURES, recipe, [FOLD], work).tables
 
 
 def diary():

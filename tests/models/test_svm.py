@@ -5,11 +5,10 @@ from scipy.special import softmax
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import SVC, LinearSVC
 
-from facefold.evaluation.results import run_folds
 from facefold.models.calibration import fit_temperature
 from facefold.models.primal import fit_squared_hinge
 from facefold.models.subset import Features
-from facefold.models.svm import fit_svm
+from facefold.models.svm import SVM
 from facefold.protocols.registry import make_folds
 
 
@@ -18,7 +17,7 @@ def test_the_nested_study_predicts_as_grid_search_does(labels, tmp_path):
     table = toys.manifest(labels=labels)
     values = toys.descriptors(table, noise=1.5)
     folds = make_folds("kfold", table)
-    results = run_folds(toys.material(table, values), toys.SVM, folds, [0], tmp_path)
+    results = toys.run(table, values, toys.SVM, folds, tmp_path)
 
     expected = []
     for fold, fit in zip(folds, results.fits, strict=True):
@@ -33,9 +32,10 @@ def test_the_nested_study_predicts_as_grid_search_does(labels, tmp_path):
 def test_weights_and_gram_matrix_give_the_same_scores():
     values = toys.descriptors(toys.manifest())
     train = toys.samples(values, np.arange(len(values)) % 3)
-    model = fit_svm(toys.SVM, train, 0)
-    by_gram = model.scores(train.features, train.rows)
-    np.testing.assert_allclose(model.scores(Features(values), train.rows), by_gram, atol=1e-6)
+    train.features.share_gram()
+    model = SVM(toys.SVM).fit(train, None, 0)
+    by_gram = model.logits(train.features, train.rows)
+    np.testing.assert_allclose(model.logits(Features(values), train.rows), by_gram, atol=1e-6)
 
 
 def test_the_primal_solver_finds_liblinears_solution():
@@ -55,7 +55,13 @@ def test_balancing_helps_the_rare_class(balance):
     train = toys.samples(rng.normal(targets[:, None], 1.5, (400, 2)), targets)
 
     def recall(recipe):
-        return fit_svm(recipe, train, 0).scores(train.features, train.rows[::10]).argmax(1).mean()
+        return (
+            SVM(recipe)
+            .fit(train, None, 0)
+            .logits(train.features, train.rows[::10])
+            .argmax(1)
+            .mean()
+        )
 
     assert recall(toys.SVM.changed({"training.balance": balance})) > recall(toys.SVM) + 0.3
 

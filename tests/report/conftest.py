@@ -1,5 +1,4 @@
 import shutil
-from contextlib import nullcontext
 from html.parser import HTMLParser
 
 import pandas as pd
@@ -12,19 +11,6 @@ from facefold.records.record import Record
 
 SMALL = {"input.size": 32}
 SEARCH = {"search.trials": 7, "search.space": {"model.C": {"low": 1e-4, "high": 1.0, "log": True}}}
-
-
-class Untracked:
-    """Starting MLflow would cost more than all these tests."""
-
-    def __init__(self, *arguments):
-        pass
-
-    def watch(self, head):
-        return nullcontext(lambda *epoch: None)
-
-    def sync(self, records):
-        pass
 
 
 class Page(HTMLParser):
@@ -76,9 +62,11 @@ def evaluate(tmp_path_factory):
     def run(name, protocols, method="hog-svm", changes=(), **options):
         with pytest.MonkeyPatch.context() as patch:
             patch.chdir(root)
-            patch.setattr("facefold.evaluation.evaluate.Tracker", Untracked)
+            options |= {"track": False}  # Starting MLflow would cost more than all these tests.
             options |= {"set": SMALL | dict(changes), "out": root / "records", "cropped": True}
-            return facefold.evaluate(name, method, protocols, folds=2, workers=1, **options)
+            if "kfold" in str(protocols):
+                options = {"folds": 2, **options}
+            return facefold.evaluate(name, method, protocols, workers=1, **options)
 
     return run
 

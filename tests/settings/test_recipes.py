@@ -56,7 +56,6 @@ def test_a_file_as_windows_saves_it_reads_the_same(tmp_path):
         ("convnet", {"training.epochs.more": 1}, "not a section"),
         ("convnet", {"search.sampler": "grid"}, "needs a list of values"),
         ("convnet", {"search.sampler": "tpe", "search.space.input.size": [32]}, "share one input"),
-        ("hog-svm", {"search.space.training.epochs": [1, 2]}, "an SVM can search"),
         ("hog-svm", {"model.C": 5}, "also set search.sampler=none"),
         ("convnet", {"model.class": "a:B", "model.pretrained": True}, "loads its own weights"),
         ("convnet", {"model.frozen": True}, "needs a timm backbone"),
@@ -76,9 +75,8 @@ def test_the_default_experiments_are_valid():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"experiments.demo-hog-svm.features": "new"}, r"`new: \{dataset: demo\}`"),
-        ({"features.demo-hog.dataset": "dem"}, "needs datasets.dem, which is missing"),
-        ({"experiments.demo-hog-svm.protocols": ["lsoo"]}, "did you mean 'loso'"),
+        ({"experiments.demo-hog-svm.dataset": "dem"}, "needs datasets.dem, which is missing"),
+        ({"experiments.demo-hog-svm.grid": {"model.C": 1}}, "takes a list of values for model.C"),
         ({"datasets.a b; c": {}}, "should match pattern"),
     ],
 )

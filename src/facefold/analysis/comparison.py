@@ -7,9 +7,8 @@ from itertools import combinations
 
 from facefold.analysis import leaks
 from facefold.analysis.statistics import LEVEL, Difference, difference, holm
-from facefold.protocols.registry import AS_IS
+from facefold.protocols.registry import rank
 from facefold.records.record import Record
-from facefold.settings.params import PROTOCOLS
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ class Gap:
 def strictness(record: Record) -> tuple[int, int]:
     """A sort key that puts the strictest result first."""
     run = record.run
-    return leaks.STRICTEST_FIRST.index(run["tells"]), (*PROTOCOLS, AS_IS).index(run["protocol"])
+    return leaks.STRICTEST_FIRST.index(run["tells"]), rank(run["protocol"])
 
 
 def is_ranked(record: Record) -> bool:

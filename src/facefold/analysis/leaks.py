@@ -1,20 +1,28 @@
 """What a split gives away: test samples whose picture, or whose person, was in training."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from facefold.duplicates.groups import overlapping_parts
-from facefold.protocols.registry import AS_IS, Fold
 
 NEW_FACES = "new faces"
 NEW_SET = "new faces and cameras"
+INFERRED = "new faces (inferred)"
+ADAPTED = "adapted to the subject"
 KNOWN_FACES = "known faces"
 UNKNOWN_PEOPLE = "people could not be separated"
 UNSEEN_TRAINING = "training data not at hand"
 INVALID = "invalid: copies on both sides"
-STRICTEST_FIRST = (NEW_FACES, NEW_SET, UNKNOWN_PEOPLE, KNOWN_FACES, UNSEEN_TRAINING, INVALID)
+STRICTEST_FIRST = (
+    NEW_FACES,
+    NEW_SET,
+    INFERRED,
+    UNKNOWN_PEOPLE,
+    ADAPTED,
+    KNOWN_FACES,
+    UNSEEN_TRAINING,
+    INVALID,
+)
 
 
 class Copies:
@@ -44,25 +52,3 @@ class Copies:
 def shared_people(manifest: pd.DataFrame, test: np.ndarray, train: np.ndarray) -> list[str]:
     subjects = manifest["subject"]
     return sorted(set(subjects.iloc[test].dropna()) & set(subjects.iloc[train]))
-
-
-def what_it_tells(protocol: str, manifest: pd.DataFrame, folds: Sequence[Fold]) -> str:
-    """Judged from the folds themselves, not from the protocol's name."""
-    if protocol == "oversample-first":
-        return INVALID
-    if protocol == AS_IS:
-        return UNSEEN_TRAINING
-    if protocol == "cross-dataset":
-        groups, (fold,) = manifest["group"].to_numpy(), folds
-        shares = np.isin(groups[fold.test], groups[fold.development]).any()
-        return UNKNOWN_PEOPLE if shares else NEW_SET
-    if "subject" not in manifest:
-        return UNKNOWN_PEOPLE
-    for fold in folds:
-        # Validation chooses the model, so its people are known too, unless they are what is scored.
-        scores_validation = np.array_equal(fold.test, fold.validation)
-        if shared_people(
-            manifest, fold.test, fold.train if scores_validation else fold.development
-        ):
-            return KNOWN_FACES
-    return NEW_FACES

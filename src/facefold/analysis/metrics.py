@@ -8,8 +8,8 @@ import pandas as pd
 
 from facefold.errors import UserError, suggest
 from facefold.labels import ordered
+from facefold.records.record import NO_ANSWER
 
-NO_ANSWER = ""
 CALIBRATION_BINS = 10
 
 

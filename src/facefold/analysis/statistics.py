@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtr, stdtrit
 
-from facefold.analysis.metrics import NO_ANSWER, Counts, metric_named
+from facefold.analysis.metrics import Counts, metric_named
 from facefold.labels import ordered
 from facefold.records.outcomes import Outcomes
+from facefold.records.record import NO_ANSWER
 
 LEVEL = 0.95
 _TAIL = (1 + LEVEL) / 2

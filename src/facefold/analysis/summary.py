@@ -6,12 +6,20 @@ import numpy as np
 import pandas as pd
 
 from facefold.analysis.leaks import Copies
-from facefold.analysis.metrics import NO_ANSWER, calibration, classification
+from facefold.analysis.metrics import calibration, classification
 from facefold.analysis.statistics import interval, wilson
-from facefold.records.record import PROBABILITY, SEEN, Tables
+from facefold.protocols.protocol import OWN_SUBJECT
+from facefold.records.record import (
+    NO_ANSWER,
+    PROBABILITY,
+    SEEN,
+    WEIGHTS_OVERLAP,
+    WEIGHTS_SEEN,
+    Tables,
+)
 
 _NOT_ATTRIBUTES = {"id", "source", "label", "subject", "split", "start", "end", "digest", "group"}
-_NOT_ATTRIBUTES |= {"status", "aligned", SEEN}
+_NOT_ATTRIBUTES |= {"status", "aligned", OWN_SUBJECT, SEEN, WEIGHTS_SEEN, WEIGHTS_OVERLAP}
 _MOST_VALUES = 12
 
 
@@ -36,7 +44,9 @@ def summarise(tables: Tables) -> dict[str, Any]:
         **classification(answers["label"], answers["predicted"]),
         "interval": interval(tables.outcomes())._asdict(),
         "leak_free": leak_free(tables, leaked(tables)),
-        "missing": dict(zip(missing["id"], missing["status"], strict=True)),
+        "missing": dict(
+            zip(missing["id"], missing["status"].replace("ok", "no prediction"), strict=True)
+        ),
         "over_folds": over_folds,
         "folds": folds,
         "seeds": {
@@ -62,7 +72,7 @@ def leaked(tables: Tables) -> np.ndarray:
     copies = Copies(tables.table("samples"), tables.table("twins"))
     flags = np.zeros(len(answers), bool)
     places = answers.groupby("fold").indices
-    seen = np.flatnonzero(tables.table("samples").get(SEEN, []))
+    seen = np.flatnonzero(tables.table("samples").filter([SEEN, WEIGHTS_SEEN]).any(axis=1))
     for fold in tables.folds:
         own = places[fold.name]
         flags[own] = copies.near(answers["row"].to_numpy()[own], np.union1d(fold.learned, seen))
@@ -125,7 +135,7 @@ def _attribute(column: pd.Series) -> pd.Series | None:
 
 def _calibration(answers: pd.DataFrame) -> dict[str, Any] | None:
     answers = answers[answers["predicted"] != NO_ANSWER]
-    if answers.empty:
+    if answers.empty or "temperature" not in answers:  # Made elsewhere, without probabilities.
         return None
     scaled = answers[[name for name in answers if name.startswith(PROBABILITY)]].to_numpy()
     raw = (scaled / scaled.max(1, keepdims=True)) ** answers[["temperature"]].to_numpy()

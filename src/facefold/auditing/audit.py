@@ -69,7 +69,7 @@ def audit(
     manifest, twins, outside = store.manifest, own.twins, 0
     if training:
         train = cached_faces(training, progress)
-        manifest, twins = join_sets(train, store, progress)
+        manifest, twins = join_sets([train], store, progress)
         outside = len(train.manifest)
         findings, suspects = _with_leaks(findings, suspects, manifest, twins, train, store)
         findings["against"] = training.name

@@ -8,15 +8,19 @@ import numpy as np
 import pandas as pd
 
 from facefold.analysis import leaks
-from facefold.analysis.metrics import NO_ANSWER
+from facefold.analysis.claims import judge
 from facefold.analysis.summary import summarise
 from facefold.files import file_digest
-from facefold.protocols.registry import Fold, make_folds, without_test
-from facefold.records.record import PROBABILITY, RUN, TABLES, Record, run_keys
+from facefold.protocols.protocol import Fold
+from facefold.protocols.registry import find, make_folds
+from facefold.records.record import NO_ANSWER, PROBABILITY, RUN, TABLES, Record, run_keys
+from facefold.records.run import data_sets
+
+_KEYED_BY_DATA = ("classes", "confusion", "folds", "missing", "people", "seeds", "stress")
 
 
 def check_files(record: Record) -> Iterator[str]:
-    for name in {f"{table}.parquet" for table in TABLES} - record.run["files"].keys():
+    for name in sorted({f"{table}.parquet" for table in TABLES} - record.run["files"].keys()):
         yield f"{RUN} gives no hash of {name}."
     for name, digest in record.run["files"].items():
         if not (record.folder / name).is_file():
@@ -27,15 +31,40 @@ def check_files(record: Record) -> Iterator[str]:
 
 def check_keys(record: Record) -> Iterator[str]:
     for name, digest in run_keys(record.run, record.table("samples"), record.folds).items():
-        if record.run[name] != digest:
+        if dict(record.run)[name] != digest:
             yield f"its {name} does not follow from the recipe, data and folds that it states."
 
 
 def check_folds(record: Record) -> Iterator[str]:
     run, samples = record.run, record.table("samples")
+    protocol = find(run["protocol"]) if run["made"] != "elsewhere" else None
+    if protocol:  # Other folds are the user's own, and only their hash can be checked.
+        yield from _check_drawn(record)
+    if run["tells"] != leaks.INVALID and run["scored"] == "test":
+        by_subject = protocol is not None and protocol.separates == "subject"
+        for fold in record.folds:
+            yield from _check_apart(fold, samples, by_subject)
+
+
+def check_claim(record: Record) -> Iterator[str]:
+    run = record.run
+    layouts = {data["name"]: data["layout"] for data in data_sets(run)}
+    if states_its_sets(record):
+        tells = judge(run["protocol"], record.table("samples"), record.folds, layouts).tells
+        if tells != run["tells"]:
+            yield f"it says '{run['tells']}', but its folds show '{tells}'."
+
+
+def states_its_sets(record: Record) -> bool:
+    """Whether each sample's data set is known, as a claim across sets needs."""
+    return len(data_sets(record.run)) == 1 or "dataset" in record.table("samples")
+
+
+def _check_drawn(record: Record) -> Iterator[str]:
+    run, samples = record.run, record.table("samples")
     drawn = make_folds(run["protocol"], samples, run["folds"])
     if run["scored"] == "validation":
-        drawn = [without_test(fold) for fold in drawn]
+        drawn = [fold.without_test() for fold in drawn]
     if [fold.name for fold in drawn] != [fold.name for fold in record.folds]:
         yield f"its folds are not those that {run['protocol']} draws."
     for ours, theirs in zip(drawn, record.folds, strict=False):
@@ -46,11 +75,6 @@ def check_folds(record: Record) -> Iterator[str]:
                     f"fold {theirs.name}: the {role} rows are not those that {run['protocol']} "
                     f"draws ({_some(samples['id'].iloc[moved])})."
                 )
-    if (tells := leaks.what_it_tells(run["protocol"], samples, record.folds)) != run["tells"]:
-        yield f"it says '{run['tells']}', but its folds show '{tells}'."
-    if run["tells"] != leaks.INVALID and run["scored"] == "test":
-        for fold in record.folds:
-            yield from _check_apart(fold, samples, run["protocol"] in ("loso", "subject-kfold"))
 
 
 def _check_apart(fold: Fold, samples: pd.DataFrame, by_person: bool) -> Iterator[str]:
@@ -58,7 +82,7 @@ def _check_apart(fold: Fold, samples: pd.DataFrame, by_person: bool) -> Iterator
         "training and test": (fold.development, fold.test),
         "training and validation": (fold.train, fold.validation),
     }
-    for part in () if fold.inner is None else np.unique(fold.inner):
+    for part in () if fold.inner is None else np.unique(fold.inner[fold.inner >= 0]):
         held_out = fold.inner == part
         sides[f"inner fold {part + 1}"] = (fold.development[~held_out], fold.development[held_out])
     for name, (first, second) in sides.items():
@@ -84,6 +108,8 @@ def check_predictions(record: Record) -> Iterator[str]:
     true = samples.iloc[answers["row"]].reset_index(drop=True)
     if (relabelled := answers["label"] != true["label"]).any():
         yield f"labels differ from the data set's: {_some(answers['id'][relabelled])}."
+    if record.run["made"] == "elsewhere":  # Its labels need not be its likeliest classes.
+        return
     probabilities = answers[[name for name in answers if name.startswith(PROBABILITY)]]
     likeliest = probabilities.fillna(0).idxmax(axis=1).str.removeprefix(PROBABILITY)
     if (edited := answers["predicted"] != likeliest.where(true["status"] == "ok", NO_ANSWER)).any():
@@ -98,7 +124,9 @@ def differences(name: str, stated: Any, computed: Any) -> Iterator[str]:
     if isinstance(stated, list) and isinstance(computed, list) and len(stated) == len(computed):
         stated, computed = dict(enumerate(stated)), dict(enumerate(computed))
     if isinstance(stated, dict) and isinstance(computed, dict):
-        for key in {**stated, **computed}:
+        # A figure that facefold has gained since is no fault, but a missing subject or class is.
+        is_of_data = name.rpartition(".")[2] in _KEYED_BY_DATA or ".confusion." in name
+        for key in {**stated, **computed} if is_of_data else stated:
             yield from differences(f"{name}.{key}", stated.get(key), computed.get(key))
     elif isinstance(stated, float) and isinstance(computed, float):
         if not math.isclose(stated, computed, rel_tol=1e-9, abs_tol=1e-9):

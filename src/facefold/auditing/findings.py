@@ -8,8 +8,9 @@ import pandas as pd
 
 from facefold import cache
 from facefold.analysis.leaks import Copies, shared_people
-from facefold.datasets.store import AuditStore, Dataset
-from facefold.duplicates import connected_groups, find_twins, is_blank
+from facefold.auditing.store import AuditStore
+from facefold.datasets.store import Dataset
+from facefold.duplicates import connected_groups, is_blank
 from facefold.files import atomic, write_json
 from facefold.labels import ordered
 from facefold.progress import SILENT, Progress
@@ -19,7 +20,7 @@ SUSPECTS_A_KIND = 24
 
 
 def cached_audit(store: Dataset, progress: Progress = SILENT) -> AuditStore:
-    folder = cache.entry("audit", code_digest(__name__), store.info)
+    folder = store.audit or cache.entry("audit", code_digest(__name__), store.info)
     if not folder.exists():
         audit_faces(store, folder, progress)
     return AuditStore(folder)
@@ -27,7 +28,7 @@ def cached_audit(store: Dataset, progress: Progress = SILENT) -> AuditStore:
 
 def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> AuditStore:
     manifest = store.manifest
-    twins = pd.DataFrame(find_twins(store.faces, progress=progress)._asdict())
+    twins = store.twins(progress)
     blank = is_blank(store.faces) & ~manifest["status"].str.startswith("unreadable")
     preparation = store.info["preparation"]
     aligns = preparation["align"] and preparation["detector"] != "none"

@@ -1,6 +1,5 @@
 """Checking a workspace or a folder of records, without training and without changing anything."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,15 +9,15 @@ from pathlib import Path
 
 from facefold.auditing import checks
 from facefold.auditing.findings import table_findings
+from facefold.auditing.workspace import changed_files, check_lock, check_params, check_report
 from facefold.datasets.dataset import IN_MEMORY
 from facefold.errors import UserError
-from facefold.files import file_digest, read_json, value_digest
+from facefold.files import file_digest, value_digest
 from facefold.progress import SILENT, Progress
 from facefold.records.finding import planned_records
 from facefold.records.record import RUN, Record, record_folders
-from facefold.report.writing import write_report
-from facefold.settings.params import load_params
-from facefold.settings.paths import EVALUATIONS, REPORT, is_workspace
+from facefold.records.run import data_roles, data_sets
+from facefold.settings.paths import EVALUATIONS, is_workspace
 from facefold.tracking import Tracker
 
 _MOST_A_CHECK = 5
@@ -36,15 +35,19 @@ class Verdict:
 
 
 def verify(folder: str | PathLike[str] = ".", *, progress: Progress = SILENT) -> Verdict:
-    """Recompute every figure of the records in `folder`, and name whatever differs."""
+    """Recompute every figure of the records in `folder`, and name whatever differs.
+
+    It trains nothing, changes nothing, and runs none of the workspace's code.
+
+    >>> facefold.verify("evaluations").mismatches
+    []
+    """
     folder, verdict = Path(folder), Verdict()
     root = next((p for p in (folder, *folder.absolute().parents) if _is_root(p)), Path())
     locked = is_workspace(folder) and (folder / "dvc.lock").is_file()
     planned = planned_records(folder) if is_workspace(folder) else []
-    if not locked and not any(path.exists() for path in planned):  # `dvc repro` has never run.
-        planned = []
     found = record_folders(folder / EVALUATIONS if is_workspace(folder) else folder)
-    if not planned and not found:
+    if not planned and not found and not locked:
         raise UserError(f"{folder} holds no records; run `dvc repro`, `dvc pull` or `evaluate`.")
 
     records: list[Record] = []
@@ -58,16 +61,21 @@ def verify(folder: str | PathLike[str] = ".", *, progress: Progress = SILENT) ->
             verdict.mismatches.append(f"{path}: {error}")
             continue
         faults = [*_check_record(record), *_check_raw(record, root, digest, verdict)]
+        faults += [f"{name} has changed since it was used." for name in changed_files(record, root)]
+        if not faults and not checks.states_its_sets(record):
+            verdict.unchecked.append(f"{path} is too old for its claim to be judged; run it again.")
         if path in found and path != folder:
             faults += _check_siblings(record)
         verdict.mismatches += [f"{path}: {fault}" for fault in faults]
         progress.update("Verifying", len(records), len(planned) + len(found))
     verdict.records = len(records)
 
-    if planned:
-        verdict.mismatches += _check_lock(folder) if locked else ["dvc.lock is missing."]
-        if verdict.passed:  # A report of faulty records could only repeat their faults.
-            verdict.mismatches += _check_report(folder, records[: len(planned)], verdict)
+    if planned or locked:
+        verdict.mismatches += check_params(folder, records)
+        verdict.mismatches += check_lock(folder) if locked else ["dvc.lock is missing."]
+        if planned and verdict.passed:  # A report of faulty records could only repeat their faults.
+            faults = list(check_report(folder, records[: len(planned)], verdict.unchecked))
+            verdict.mismatches += _first_few(faults)
     tracker = Tracker(root, progress)
     records = [record for record in records if "predictions.parquet" in record.run["files"]]
     verdict.mismatches += tracker.mismatches(records)
@@ -86,6 +94,7 @@ def _check_record(record: Record) -> Iterator[str]:
     for check in (
         checks.check_keys,
         checks.check_folds,
+        checks.check_claim,
         checks.check_predictions,
         checks.check_metrics,
         _check_audit,
@@ -99,7 +108,7 @@ def _check_record(record: Record) -> Iterator[str]:
 
 def _check_audit(record: Record) -> Iterator[str]:
     stated, samples = record.run["audit"], record.table("samples")
-    if not record.run["test_dataset"] and not record.run["recipe"]["classes"]:  # The whole set.
+    if len(data_sets(record.run)) == 1 and not record.run["recipe"]["classes"]:  # The whole set.
         for key, value in table_findings(samples, record.table("twins")).items():
             yield from checks.differences(f"audit.{key}", stated[key], value)
 
@@ -111,8 +120,9 @@ def _check_raw(
         sets = record.table("sources").groupby("set")
     except UserError:
         return  # Its files' check has said so.
+    stated = dict(zip(data_roles(record.run), data_sets(record.run), strict=True))
     for key, sources in sets:
-        dataset, pairs = record.run[key], sources[["file", "sha256"]].to_numpy().tolist()
+        dataset, pairs = stated[key], sources[["file", "sha256"]].to_numpy().tolist()
         raw = root / dataset["raw"]
         if value_digest(pairs) != dataset["raw_digest"]:
             yield "its list of raw files does not give its raw_digest."
@@ -135,40 +145,6 @@ def _check_siblings(record: Record) -> Iterator[str]:
     for protocol in record.run["protocols"]:
         if not (record.folder.parent / protocol / RUN).is_file():
             yield f"the {protocol} record of the same experiment is missing."
-
-
-def _check_lock(workspace: Path) -> Iterator[str]:
-    """What DVC sees: data and records that differ from `dvc.lock`, and settings changed since."""
-    from dvc.repo import Repo
-
-    with Repo(str(workspace)) as repo:
-        status = repo.status()
-    for stage, changes in status.items():
-        if not stage.startswith(("faces@", "evaluate@", "cross@")):
-            continue
-        for change in (change for change in changes if isinstance(change, dict)):
-            for name, state in {
-                **change.get("changed deps", {}),
-                **change.get("changed outs", {}),
-            }.items():
-                if isinstance(state, dict):
-                    yield f"{stage}: {', '.join(state)} in {name} changed after it ran."
-                elif state == "modified" and "plan" not in Path(name).parts[-3:-1]:
-                    yield f"{stage}: {name} differs from dvc.lock."
-
-
-def _check_report(workspace: Path, records: list[Record], verdict: Verdict) -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as scratch:
-        write_report(records, Path(scratch), load_params(workspace).report.faces)
-        for fresh in sorted(Path(scratch).glob("*.*")):
-            stated = workspace / REPORT / fresh.name
-            if not stated.is_file():
-                verdict.unchecked.append(f"{stated} is not there.")
-            elif stated.suffix == ".json":
-                faults = checks.differences(str(stated), read_json(stated), read_json(fresh))
-                yield from _first_few(list(faults))
-            elif stated.read_text("utf-8") != fresh.read_text("utf-8"):
-                yield f"{stated} is not what the records give."
 
 
 def _first_few(faults: list[str]) -> Iterator[str]:

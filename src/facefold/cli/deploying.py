@@ -7,7 +7,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from facefold.cli import options
 from facefold.settings.defaults import SMOOTHING
 
 Model = Annotated[Path | None, Option(help="A bundle; by default, the one that facefold ships.")]
@@ -40,15 +39,11 @@ def export(
 ) -> None:
     """Fit an experiment's final model, write its bundle, and register it in MLflow."""
     from facefold.cli.terminal import showing_progress
-    from facefold.deploy import export as workflow
-    from facefold.settings.paths import workspace_root
-    from facefold.tracking.registry import register
+    from facefold.deploy.export import export
 
-    settings = options.given(name=name, balance=balance)
     with showing_progress() as progress:
-        folder = workflow.export(experiment, settings, out, progress)
-        uri = register(folder, workspace_root(), progress)
-    print(f"Bundle: {folder}" + (f"\nMLflow: {uri}" if uri else ""))
+        folder = export(experiment, out, name=name, balance=balance, progress=progress)
+    print(f"Bundle: {folder}")
 
 
 def import_model(

@@ -60,11 +60,20 @@ Exclude = Annotated[
     Option(metavar="FILE", help="Leave out these ids or paths.", rich_help_panel=_READING),
 ]
 Limit = Annotated[int | None, Option(help="Use only a random N samples.", rich_help_panel=_READING)]
+OtherPreparation = Annotated[
+    list[str] | None,
+    Option(
+        "--preparation",
+        metavar="KEY=VALUE",
+        help="Any key of a data set in params.yaml: size=64.",
+        rich_help_panel=_READING,
+    ),
+]
 Protocols = Annotated[
     list[str] | None,
     Option(
         "--protocol",
-        help="holdout, kfold, subject-kfold, loso, cross-dataset or oversample-first. "
+        help="Such as holdout, kfold, subject-kfold, loso, given or learning-curve. "
         "Repeatable; by default, those that suit the data.",
     ),
 ]
@@ -104,7 +113,7 @@ def preparation(
     )
 
 
-def assignments(texts: list[str] | None) -> dict[str, Any]:
+def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any]:
     """`KEY=VALUE` texts, with each value read as YAML."""
     from facefold.settings.schema import load_yaml
 
@@ -112,6 +121,8 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
     for text in texts or ():
         key, equals, value = text.partition("=")
         if not equals or not key.strip():
-            raise UserError(f"--set takes KEY=VALUE, such as training.epochs=5, not '{text}'.")
+            raise UserError(f"{option} takes KEY=VALUE, not '{text}'.")
+        if key.strip() in changes:
+            raise UserError(f"{option} gives {key.strip()} twice; keep one, or use --grid.")
         changes[key.strip()] = load_yaml(value)
     return changes

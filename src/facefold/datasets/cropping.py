@@ -11,8 +11,9 @@ import pandas as pd
 
 from facefold import cache
 from facefold.datasets import RawData
+from facefold.datasets.arrays import write_rows
 from facefold.datasets.dataset import IN_MEMORY
-from facefold.datasets.store import Dataset, write_rows
+from facefold.datasets.store import Dataset
 from facefold.duplicates.groups import connected_groups, overlapping_parts
 from facefold.errors import UserError
 from facefold.faces import Detector, crop_face, follow_largest, load_detector

@@ -1,82 +1,133 @@
-"""The folders that one stage hands to the next: faces, audit and features."""
+"""A data set: a manifest with one row a sample, and the samples' face crops."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from facefold import cache
+from facefold.errors import UserError
 from facefold.features.pixels import preprocess
-from facefold.files import read_json
+from facefold.files import atomic, read_json
+from facefold.progress import SILENT, Progress
+from facefold.sources import code_digest
+
+if TYPE_CHECKING:
+    from facefold.datasets.tensors import Tensors
+    from facefold.protocols.protocol import Fold
+    from facefold.settings.recipe import Extraction
 
 THUMBNAIL = 64
 
 
 @dataclass(frozen=True)
 class Dataset:
-    folder: Path
+    """What `facefold.load` gives. `manifest`, `faces` and `features` agree row for row."""
+
+    folder: Path = field(repr=False)
+    name: str = ""
+    raw: str = field(default="", repr=False)  # The folder that its sources' paths start from.
+    path: str = ""  # What was read: that folder, or a table in it. Empty for data from Python.
+    archive: dict[str, str] | None = field(default=None, repr=False)  # Its `file` and `sha256`.
+    audit: Path | None = field(default=None, repr=False)  # Its audit, where DVC has made one.
+
+    def __len__(self) -> int:
+        return len(self.faces)
+
+    @cached_property
+    def manifest(self) -> pd.DataFrame:
+        """`id`, `source`, `label` and `status`, and where known `subject`, `split` and others."""
+        return pd.read_parquet(self.folder / "manifest.parquet")
+
+    @cached_property
+    def faces(self) -> np.ndarray:
+        """uint8 (N, T, S, S, C), mapped from disk. A still has one frame, and grey one channel."""
+        return np.load(self.folder / "faces.npy", mmap_mode="r")
+
+    def features(self, descriptor: str, **settings: Any) -> np.ndarray:
+        """float32 (N, D): `hog`, `lbp`, `pixels`, `swift`, or a timm model's pooled maps.
+
+        `settings` are those of a recipe's `input`, with the same defaults.
+
+        >>> data.features("hog", size=48, equalise=True).shape[1]
+        900
+        """
+        from facefold.settings.recipe import Extraction, Input
+
+        chosen = Input.parse({**settings, "descriptor": descriptor, "probes": 0}, "features")
+        return self.tensors(Extraction(**chosen.model_dump())).values
+
+    def folds(self, protocol: Any, count: int = 5) -> list["Fold"]:
+        """The folds that `evaluate` uses, each with `train`, `validation` and `test` rows.
+
+        `protocol` is a name, or a scikit-learn splitter.
+
+        >>> for fold in data.folds("loso"):
+        ...     tested = data.manifest.iloc[fold.test]
+        """
+        from facefold.duplicates.groups import with_twins
+        from facefold.protocols.registry import LEARNING_CURVE, check_name, make_folds
+
+        if isinstance(protocol, str):
+            check_name("subjects-N" if protocol == LEARNING_CURVE else protocol)
+        return make_folds(protocol, with_twins(self.stored_manifest(), self.twins()), count)
+
+    @property
+    def clips(self) -> bool:
+        return self.info["clips"]
 
     @cached_property
     def info(self) -> dict[str, Any]:
         return read_json(self.folder / "info.json")
 
     @cached_property
-    def manifest(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "manifest.parquet")
-
-    @cached_property
     def sources(self) -> pd.DataFrame:
         """The raw files, each with its SHA-256."""
         return pd.read_parquet(self.folder / "sources.parquet")
 
-    @cached_property
-    def faces(self) -> np.ndarray:
-        """uint8 (N, T, S, S, C)"""
-        return np.load(self.folder / "faces.npy", mmap_mode="r")
+    def stored_manifest(self) -> pd.DataFrame:
+        """The manifest, unless the caller has edited it: no hash would show that."""
+        stored = pd.read_parquet(self.folder / "manifest.parquet")
+        if "manifest" in vars(self) and not stored.equals(
+            self.manifest.reindex(columns=stored.columns)
+        ):
+            raise UserError(
+                f"The manifest of {self.name} was edited after it was loaded; edit a copy, and "
+                "give facefold.load that table, or the faces with their labels."
+            )
+        return stored
+
+    def twins(self, progress: Progress = SILENT) -> pd.DataFrame:
+        """Pairs of near-duplicates, as the rows `first` and `second`."""
+        from facefold.duplicates import find_twins
+
+        code = code_digest("facefold.duplicates")
+        folder = self.audit or cache.entry("twins", code, self.info["faces_digest"])
+        if not folder.exists():
+            with atomic(folder) as draft:
+                draft.mkdir()
+                twins = pd.DataFrame(find_twins(self.faces, progress=progress)._asdict())
+                twins.to_parquet(draft / "twins.parquet")
+        return pd.read_parquet(folder / "twins.parquet")
+
+    def tensors(
+        self,
+        extraction: "Extraction",
+        shape: tuple[int, ...] | None = None,
+        progress: Progress = SILENT,
+    ) -> "Tensors":
+        """`shape` is the (T, S, S, C) of the faces that the model trains on, if not these."""
+        from facefold.datasets.tensors import extract
+
+        shape, digest = shape or self.faces.shape[1:], self.info["faces_digest"]
+        return extract(self.faces, self.stored_manifest(), digest, extraction, shape, progress)
 
     def thumbnails(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         """uint8 (n, 64, 64, 3), of each clip's middle frame."""
         middle = self.faces.shape[1] // 2
         small = [preprocess(self.faces[row, middle], THUMBNAIL, False, False) for row in rows]
         return np.array(small, np.uint8).reshape(-1, THUMBNAIL, THUMBNAIL, 3)
-
-
-@dataclass(frozen=True)
-class AuditStore:
-    folder: Path
-
-    @cached_property
-    def findings(self) -> dict[str, Any]:
-        return read_json(self.folder / "audit.json")
-
-    @cached_property
-    def twins(self) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / "twins.parquet")
-
-    @cached_property
-    def suspects(self) -> np.ndarray:
-        """uint8 (n, 2, 64, 64, 3): the pairs that `findings["suspects"]` describes."""
-        return np.load(self.folder / "suspects.npy")
-
-
-def write_rows(path: Path, count: int, chunks: Iterable[np.ndarray]) -> str:
-    """Stream chunks into one `.npy` file of `count` rows, and return the hash of its values.
-
-    Unlike a writable memory map, this keeps no pages resident, and a full disk raises an error.
-    """
-    digest = hashlib.sha256()
-    with path.open("wb") as file:
-        for number, chunk in enumerate(chunks):
-            chunk = np.ascontiguousarray(chunk)
-            if number == 0:
-                header = np.lib.format.header_data_from_array_1_0(chunk)
-                np.lib.format.write_array_header_1_0(
-                    file, {**header, "shape": (count, *chunk.shape[1:])}
-                )
-            file.write(chunk.data)
-            digest.update(chunk.data)
-    return digest.hexdigest()

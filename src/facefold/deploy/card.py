@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from facefold.analysis.comparison import strictness
-from facefold.analysis.metrics import NO_ANSWER
 from facefold.analysis.summary import summarise
 from facefold.inference.bundle import Description
-from facefold.records.record import PROBABILITY, TABLES, Record, Tables
-from facefold.report.boards import caveat
+from facefold.records.record import NO_ANSWER, PROBABILITY, TABLES, Record, Tables
+from facefold.records.run import DataInfo
 from facefold.report.wording import CONFIDENCE, estimate, markdown, percent
 
 _FER = "FER-2013 (Goodfellow et al. 2013), pictures from the web, published without a licence"
@@ -34,16 +33,17 @@ _LIMITS = """\
 """
 
 
-def model_card(description: Description, records: Sequence[Record], is_audited: bool) -> str:
-    """`is_audited` says that the bundle is the very model that the holdout record scored."""
+def model_card(
+    description: Description, records: Sequence[Record], scored_by: Record | None
+) -> str:
+    """`scored_by` is the record, if any, whose predictions are those of this very model."""
     records = sorted(records, key=strictness)
     run, origin = records[0].run, description.origin
     scores = [_scores(record, description) for record in records]
     whose = (
-        f"The holdout row includes this very model (seed {origin['seed']})."
-        if is_audited
-        else "They come from models trained by the same recipe on parts of the data; this one was "
-        "fitted afterwards."
+        f"The {scored_by.run['protocol']} row includes this very model (seed {origin['seed']})."
+        if scored_by
+        else "They come from models trained by the same recipe; this one was fitted afterwards."
     )
     rows = [
         f"| {record.run['protocol']} | {_tells(record)} | {own['n']:,} | {estimate(own)} | "
@@ -60,7 +60,7 @@ def model_card(description: Description, records: Sequence[Record], is_audited: 
         "## Data",
         "",
         f"The recipe `{run['method']}`, trained and validated on {origin['samples']:,} samples of "
-        f"{_terms(records[0])}.",
+        f"{'; '.join(map(_terms, [run['dataset'], *run['more_datasets']]))}.",
         *(["Its features were learned from " + _FERPLUS + "."] * _learned(records[0])),
         "Check that the data's terms allow your use of the model.",
         "",
@@ -126,7 +126,9 @@ def _scores(record: Record, description: Description) -> dict[str, Any]:
 
 
 def _tells(record: Record) -> str:
-    return record.run["tells"] + ("; validation samples" if caveat(record) == "validation" else "")
+    run = record.run
+    where = f"; tested on {markdown(run['test_dataset']['name'])}" if run["test_dataset"] else ""
+    return run["tells"] + where + ("; validation samples" if run["scored"] == "validation" else "")
 
 
 def _leak_free(scores: dict[str, Any]) -> str:
@@ -134,8 +136,7 @@ def _leak_free(scores: dict[str, Any]) -> str:
     return estimate(free) if free["interval"] else "all leaked"
 
 
-def _terms(record: Record) -> str:
-    data = record.run["dataset"]
+def _terms(data: DataInfo) -> str:
     if data["synthetic"]:
         return "synthetic faces, so that it says nothing about real people"
     restricted = ", whose terms restrict its use" if data["restricted"] else ""

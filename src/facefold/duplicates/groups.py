@@ -32,3 +32,10 @@ def overlapping_parts(manifest: "pd.DataFrame") -> tuple[np.ndarray, np.ndarray]
         pairs += [(row, later) for n, row in enumerate(rows) for later in rows[n + 1 : reach[n]]]
     first, second = np.array(pairs, int).reshape(-1, 2).T
     return first, second
+
+
+def with_twins(manifest: "pd.DataFrame", twins: "pd.DataFrame") -> "pd.DataFrame":
+    """The manifest with each pair of near-duplicates in one `group`."""
+    first = np.concatenate([manifest.index, twins["first"]])
+    second = np.concatenate([manifest["group"], twins["second"]])
+    return manifest.assign(group=connected_groups(len(manifest), first, second))

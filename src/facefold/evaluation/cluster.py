@@ -1,4 +1,4 @@
-"""A Dask cluster as the place where joblib runs jobs. Imported only when one is named."""
+"""A Dask cluster as the place where joblib runs fits. Imported only when one is named."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -9,9 +9,10 @@ from typing import Any
 
 from joblib import Parallel, ParallelBackendBase, delayed
 
+from facefold.cache import cache_folder
 from facefold.errors import UserError
-from facefold.evaluation.job import Answers, Job
-from facefold.evaluation.worker import perform, software
+from facefold.evaluation.fit import Fit
+from facefold.evaluation.worker import device, perform, software
 from facefold.models.pickling import WorkPickler
 from facefold.progress import Progress
 
@@ -21,43 +22,57 @@ except ImportError:
     raise UserError("FACEFOLD_SCHEDULER needs Dask; install facefold's extra `dask`.") from None
 
 
-def run_on_cluster(
-    address: str, jobs: Sequence[Job], most: int | None, progress: Progress
-) -> list[Answers]:
-    """Run at `most` so many tasks at a time, and give idle workers the trials of the searches."""
-    (work := jobs[0].folder.parent.absolute()).mkdir(parents=True, exist_ok=True)
-    with (
-        TemporaryDirectory(dir=work, ignore_cleanup_errors=True) as scratch,
-        _connected(address) as client,
-    ):
-        parcels, setting = WorkPickler(Path(scratch)), (software(), Path.cwd(), Path(scratch))
+Call = tuple[Any, ...]  # A method of Fit, a fit, and the method's arguments.
 
-        def run(calls: list[tuple[Any, ...]]) -> list[Any]:
-            tasks = [delayed(perform)(parcels.dumps(call), *setting) for call in calls]
+
+def device_of_workers(address: str, wanted: int, progress: Progress) -> str:
+    """The first worker's. A fit refuses to run on another kind."""
+    with _connected(address, progress) as client:
+        first = min(client.nthreads())
+        return client.run(device, wanted, workers=[first])[first]
+
+
+def run_on_cluster(address: str, fits: Sequence[Fit], most: int | None, progress: Progress) -> None:
+    """Run at `most` so many tasks at a time, and give idle workers the trials of the searches."""
+    with (
+        TemporaryDirectory(dir=cache_folder(), ignore_cleanup_errors=True) as scratch,
+        _connected(address, progress) as client,
+    ):
+        pickler, setting = WorkPickler(Path(scratch)), (software(), Path.cwd(), Path(scratch))
+
+        def run(calls: list[Call]) -> list[Any]:
+            tasks = [delayed(perform)(pickler.dumps(call), *setting) for call in calls]
             return Parallel(backend=_Dask(client), batch_size=1, pre_dispatch=most or "all")(tasks)
 
-        if not client.nthreads():
-            progress.notice("Waiting for the Dask cluster's first worker.")
-            client.wait_for_workers(1)
-        searches = [job for job in jobs if job.trains_trials and not job.result.exists()]
-        tried: set[tuple[int, tuple[int, ...]]] = set()
-        while searches:
-            workers = len(client.nthreads())
-            if (width := min(workers, most or workers) // len(searches)) < 2:
-                break
-            ahead = run([(Job.rehearse, job) for job in searches])
-            # A round that comes again has left nothing that this worker's hardware can use.
-            rounds = {(n, tuple(trials[:width])) for n, trials in enumerate(ahead)} - tried
-            calls = [(Job.rehearse, searches[n], t) for n, trials in sorted(rounds) for t in trials]
-            if not calls:
-                break
-            run(calls)
-            tried |= rounds
-        return run([(Job.run, job) for job in jobs])
+        def workers() -> int:
+            return min(len(client.nthreads()), most or 2**31)
+
+        _train_trials_ahead([fit for fit in fits if fit.trains_trials], run, workers)
+        run([(Fit.run, fit) for fit in fits])
+
+
+def _train_trials_ahead(
+    searches: list[Fit], run: Callable[[list[Call]], list[Any]], workers: Callable[[], int]
+) -> None:
+    """In rounds, for as long as each search can have two workers or more."""
+    tried: set[tuple[int, tuple[int, ...]]] = set()
+    while searches and (width := workers() // len(searches)) >= 2:
+        foreseen = run([(Fit.train_ahead, fit) for fit in searches])
+        # A round that comes again has left nothing that the search can use.
+        rounds = {(number, tuple(trials[:width])) for number, trials in enumerate(foreseen)} - tried
+        calls = [
+            (Fit.train_ahead, searches[number], trial)
+            for number, trials in sorted(rounds)
+            for trial in trials
+        ]
+        if not calls:
+            return
+        run(calls)
+        tried |= rounds
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[Client]:
+def _connected(address: str, progress: Progress) -> Iterator[Client]:
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError):
@@ -66,6 +81,9 @@ def _connected(address: str) -> Iterator[Client]:
         ) from None
     with client:
         try:
+            if not client.nthreads():
+                progress.notice("Waiting for the Dask cluster's first worker.")
+                client.wait_for_workers(1)
             yield client
         except KilledWorker:
             raise UserError(

@@ -1,119 +1,287 @@
-"""One experiment without DVC: the same stages, records and logging."""
+"""Experiments without DVC: the same fits, records and logging."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from facefold.cache import cache_folder
-from facefold.datasets.opening import open_other, open_raw
+import numpy as np
+import pandas as pd
+
+from facefold.datasets.dataset import RawData
+from facefold.datasets.load import crop, open_source
+from facefold.datasets.opening import open_other
+from facefold.datasets.predictions import has_codes
+from facefold.datasets.store import Dataset
 from facefold.errors import UserError
-from facefold.evaluation.cached import prepared
+from facefold.evaluation.expanding import arrangements, check_request, folder_name
 from facefold.evaluation.experiment import Experiment
-from facefold.evaluation.provenance import recipe_files
+from facefold.evaluation.finished import bundle_method, framing
+from facefold.evaluation.method import check_exists, labelled, load_method
+from facefold.evaluation.outside import record_predictions
 from facefold.files import value_digest
+from facefold.inference.bundle import find_bundle, load_bundle
 from facefold.progress import SILENT, Progress
-from facefold.protocols.registry import default_protocols, make_folds
+from facefold.protocols.registry import AS_IS, check_columns, check_protocols
 from facefold.records.record import Record
-from facefold.report.verdict import claim_is
-from facefold.settings.params import Study
+from facefold.settings.params import Study, variants
 from facefold.settings.paths import EVALUATIONS, workspace_root
 from facefold.settings.preparation import Preparation
-from facefold.settings.recipe import load_recipe
+from facefold.settings.schema import dotted
 from facefold.tracking import Tracker
 
 
 def evaluate(
-    path: str | PathLike[str],
-    method: str | None = None,
-    protocols: str | Sequence[str] = (),
+    data: Any,
+    method: Any = None,
+    protocols: Any = (),
     *,
     model: str | PathLike[str] | None = None,
+    predictions: str | PathLike[str] | pd.DataFrame | None = None,
     set: Mapping[str, Any] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
     seeds: Sequence[int] = (0,),
     folds: int = 5,
     cropped: bool = False,
     preparation: Mapping[str, Any] | None = None,
-    test: str | PathLike[str] | None = None,
+    test: Any = None,
     test_cropped: bool = False,
     validation_only: bool = False,
+    name: str | None = None,
     out: str | PathLike[str] = EVALUATIONS,
     threads: int | None = None,
     workers: int | None = None,
+    track: bool = True,
     progress: Progress = SILENT,
 ) -> list[Record]:
-    """Evaluate `method` on the data set at `path`, and return one record a protocol.
+    """Evaluate a method on a data set, and return one record a protocol.
 
-    `set` changes the recipe, as in `{"training.epochs": 5}`. `preparation` takes the keys of a
-    data set in `params.yaml`. `test` names a second set, for the protocol `cross-dataset`.
-    `model` names a bundle to score in place of a method to train.
+    Args:
+        data: A path, a DataFrame of paths, or what `load` returned. A list of them is pooled.
+        method: A recipe's name or file, a scikit-learn classifier, or the class of an `nn.Module`
+            or a LightningModule. A list runs each.
+        protocols: Names, or scikit-learn splitters. By default, those that suit the data.
+        model: In place of a method, a bundle to score without training.
+        predictions: In place of a method, a table with `id` or `path`, labels in `predicted` or
+            probabilities, and `fold` and `seed` where there are any.
+        set: Changes to the recipe, as in `{"training.epochs": 5}`.
+        grid: Values for each of some settings. Every combination is an experiment of its own.
+        preparation: The keys of a data set in `params.yaml`.
+        test: Another data set to test on, or a list of them.
+        name: What the method is called in the report.
+        track: Whether to log to MLflow.
+
+    Raises:
+        UserError: For any bad input, with its cause and cure.
+
+    >>> model = make_pipeline(PCA(40), LinearDiscriminantAnalysis())
+    >>> (record,) = facefold.evaluate(data, model, "loso", set={"input.descriptor": "hog"})
+    >>> record.run["tells"]
+    'new faces'
     """
+    request = _Request(
+        _several(data), _several(test), dict(preparation or {}), cropped, test_cropped, progress
+    )
+    methods, protocols, changes = _several(method), _several(protocols), dotted(set or {})
+    study = Study.parse({"seeds": _several(seeds), "folds": folds, "threads": threads}, "")
+    check_protocols(protocols, folds)
+    if workers is not None and workers < 1:
+        raise UserError(f"workers is the number of fits at a time, so it cannot be {workers}.")
+    if not methods and "model.class" in changes:
+        methods = [changes.pop("model.class")]
+    if name and len(methods) > 1:
+        raise UserError("A --name is for one method; run the others by themselves.")
+    training = {
+        "method": methods,
+        "--set": changes,
+        "--grid": grid,
+        "seed": study.seeds != [0],
+        "--test": request.tests,
+        "second data set": request.sources[1:],
+        "--threads": threads,
+    }
+    tracker = Tracker(workspace_root(), progress) if track else None
+
+    if predictions is not None:
+        idle = {"--model": model, "--validation-only": validation_only, "--workers": workers}
+        _refuse("--predictions", {**training, **idle, "second protocol": protocols[1:]})
+        records = [request.record(predictions, name, protocols, folds, Path(out))]
+        if tracker:
+            tracker.sync(records)
+        return records
     if model is not None:
-        if method or protocols or set or test or list(seeds) != [0]:
-            raise UserError("A finished --model takes no method, protocol, seed, --set or --test.")
-        from facefold.evaluation.scoring import score_bundle
-
-        return score_bundle(
-            Path(path),
-            Path(model),
-            preparation or {},
-            cropped=cropped,
-            validation_only=validation_only,
-            out=Path(out),
-            progress=progress,
+        _refuse("A finished --model", {**training, "protocol": protocols, "--folds": folds != 5})
+        experiments = [request.scoring(model, name, validation_only)]
+    elif methods:
+        check_request(len(request.sources), len(request.tests), protocols, validation_only)
+        settings = [{**changes, **variant} for variant in variants(grid or {}, changes)]
+        experiments = list(
+            request.trainings(methods, settings, name, protocols, study, validation_only)
         )
-    if method is None:
-        raise UserError("Name a --method to train, such as hog-svm, or a finished --model.")
-    changes = dict(set or {})
-    recipe = load_recipe(method, changes, Path())
-    protocols = [protocols] if isinstance(protocols, str) else list(protocols)
-    options = {"seeds": list(seeds), "folds": folds, "threads": threads}
-    study = Study.parse({**options, "protocols": protocols or ["holdout"]}, "")
-    settings = Preparation.parse(preparation, "")
+    else:
+        raise UserError("Name a --method to train, such as hog-svm, a --model or --predictions.")
 
-    opened = open_raw(Path(path), settings, cropped, progress)
-    recipe = recipe.resolved(opened.clips)
-    files = recipe_files(recipe)
-    manifest = opened.manifest
-    if not protocols:
-        suited = ["cross-dataset"] if test else default_protocols(manifest, recipe.model.is_svm)
-        study = study.model_copy(update={"protocols": suited})
-    if "subject" not in manifest:  # Refuse before the faces are prepared, not after.
-        for protocol in {"loso", "subject-kfold"}.intersection(study.protocols):
-            make_folds(protocol, manifest)
-
-    tracker = Tracker(workspace_root(), progress)
-    train, other = prepared(opened, recipe.extraction, progress), None
-    if test:
-        tested = open_other(Path(test), settings, test_cropped, progress)
-        other = prepared(tested, recipe.extraction, progress, train.faces)
-
-    method = Path(method).stem if method.endswith((".yaml", ".yml")) else method
-    variant = ", ".join(f"{key.rpartition('.')[2]}={value}" for key, value in changes.items())
-    label = f"{method} ({variant})" if variant else method
-    name = re.sub(r"[^\w-]+", "-", f"{train.name}-{method}")
-    experiment = Experiment(name, method, label, recipe, study, train, other, validation_only)
-    # Only the same experiment, run again, replaces its earlier records.
-    inputs = [(data.faces.info["faces_digest"], data.raw) for data in (train, other) if data]
-    suffix = value_digest([inputs, recipe.model_dump(), files, options, validation_only])[:6]
-    target = Path(out, f"{name}-{suffix}")
-    records = experiment.run(target, cache_folder(), workers, tracker.watch, progress)
-    tracker.sync(records)
+    records = []
+    for experiment in experiments:
+        own = experiment.run(Path(out, _folder(experiment)), workers, tracker, progress)
+        if tracker:
+            tracker.sync(own)
+        records += own
     return records
 
 
-def headline(record: Record, claim: float | None = None) -> dict[str, Any]:
-    """A record's main figures, as `evaluate --json` prints them."""
-    run, metrics = record.run, record.metrics
-    scores = ("n", "accuracy", "macro_f1", "mean_class_accuracy", "weighted_f1", "interval")
-    return {
-        "dataset": run["dataset"]["name"],
-        "method": run["method"],
-        "protocol": run["protocol"],
-        **{key: metrics[key] for key in (*scores, "leak_free", "missing")},
-        **{key: run[key] for key in ("tells", "scored", "seeds", "seconds", "device")},
-        "synthetic": run["dataset"]["synthetic"],
-        "record": record.folder.as_posix(),
-        **({} if claim is None else {"claim": claim, "claim_is": claim_is(metrics, claim)}),
+@dataclass(frozen=True)
+class _Request:
+    """The data that was asked for. It is cropped only once all else has been checked."""
+
+    sources: list[Any]
+    tests: list[Any]
+    preparation: dict[str, Any]
+    cropped: bool
+    test_cropped: bool
+    progress: Progress
+
+    def trainings(
+        self,
+        methods: list[Any],
+        settings: list[dict[str, Any]],
+        name: str | None,
+        protocols: list[Any],
+        study: Study,
+        validation_only: bool,
+    ) -> Iterator[Experiment]:
+        for method in methods:
+            check_exists(method)
+        opened, others = self._open(), self._open_tests()
+        loaders = [
+            (cache(partial(load_method, method, changes)), changes)
+            for method in methods
+            for changes in settings
+        ]
+        for method_for, _ in loaders:
+            method_for(all(data.clips for data in opened))
+        if len(opened) == 1 and not others:
+            check_columns(protocols, opened[0].manifest)
+        train, tests = ([crop(data, self.progress) for data in own] for own in (opened, others))
+        for method_for, changes in loaders:
+            for arrangement in arrangements(train, tests, protocols, method_for):
+                method = method_for(arrangement.clips)
+                shown = changes if not name or len(settings) > 1 else {}
+                yield Experiment(
+                    folder_name(arrangement.name, name or method.name),
+                    labelled(name or method.name, shown),
+                    method,
+                    *arrangement,
+                    study,
+                    validation_only,
+                )
+
+    def scoring(self, model: Any, name: str | None, validation_only: bool) -> Experiment:
+        if not isinstance(model, str | PathLike):
+            raise UserError("`model` names a bundle; give a model to train as `method`.")
+        bundle = load_bundle(find_bundle(Path(model)))
+        own = None if bundle.crops.detector == "none" else bundle.crops.detector
+        for key, value in framing(bundle).items():
+            if self.preparation.get(key, value) != value:
+                raise UserError(f"The model needs crops whose {key} is {value}; drop that setting.")
+        (opened,) = self._open(framing(bundle))
+        if (
+            own
+            and isinstance(opened, RawData)
+            and "detector" not in self.preparation
+            and opened.preparation.detector != "none"
+        ):
+            preparation = opened.preparation.model_copy(update={"detector": own})
+            opened = replace(opened, preparation=preparation)
+        labels = opened.manifest["label"].unique()
+        bundle_method(bundle, str(model), labels, 1, opened.clips)
+        data = crop(opened, self.progress)
+        method = bundle_method(bundle, str(model), labels, data.faces.shape[1], data.clips)
+        label, study = name or method.name, Study(threads=1)
+        experiment = folder_name(data.name, label)
+        return Experiment(experiment, label, method, [data], None, [AS_IS], study, validation_only)
+
+    def record(
+        self, predictions: Any, name: str | None, protocols: list[Any], folds: int, out: Path
+    ) -> Record:
+        source = predictions if isinstance(predictions, pd.DataFrame) else Path(predictions)
+        if protocols and not isinstance(protocols[0], str):
+            raise UserError("Give the predictions a `fold` column in place of a splitter.")
+        labels = Preparation.parse({"labels": self.preparation.get("labels")}, "").labels
+        names_codes = bool(labels) and has_codes(source)
+        if names_codes and isinstance(self.sources[0], Dataset):
+            del self.preparation["labels"]
+        (opened,) = self._open(optional_labels=names_codes)
+        data, progress = crop(opened, self.progress), self.progress
+        name = name or (source.stem if isinstance(source, Path) else "predictions")
+        protocol = protocols[0] if protocols else None
+        return record_predictions(data, source, name, protocol, folds, labels, out, progress)
+
+    def _open(self, fixed: Mapping[str, Any] = {}, **options: Any) -> list[RawData | Dataset]:
+        if not self.sources:
+            raise UserError("Give a data set to evaluate on.")
+        loaded = all(isinstance(source, Dataset) for source in [*self.sources, *self.tests])
+        if loaded and (self.preparation or self.cropped):
+            raise UserError("The data is cropped already; give those settings to facefold.load.")
+        if self.test_cropped and all(isinstance(source, Dataset) for source in self.tests):
+            raise UserError("--test-cropped needs a path in --test.")
+        settings = Preparation.parse({**self.preparation, **fixed}, "")
+        return [
+            source
+            if isinstance(source, Dataset)
+            else open_source(source, settings, self.cropped, self.progress, **options)
+            for source in self.sources
+        ]
+
+    def _open_tests(self) -> list[RawData | Dataset]:
+        settings, options = (
+            Preparation.parse(self.preparation, ""),
+            (self.test_cropped, self.progress),
+        )
+        opened: list[RawData | Dataset] = []
+        for source in self.tests:
+            if isinstance(source, Dataset):
+                opened.append(source)
+            elif isinstance(source, str | PathLike):
+                opened.append(open_other(Path(source), settings, *options))
+            else:
+                opened.append(open_source(source, settings.for_another_set(), *options))
+        return opened
+
+
+def _several(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, np.ndarray) and value.ndim == 1:
+        return value.tolist()
+    items = list(value) if isinstance(value, list | tuple | range) else [value]
+    return [item for n, item in enumerate(items) if not _is_repeat(item, items[:n])]
+
+
+def _is_repeat(item: Any, earlier: list[Any]) -> bool:
+    plain = [other for other in earlier if isinstance(other, str | PathLike)]
+    return isinstance(item, str | PathLike) and item in plain
+
+
+def _refuse(what: str, given: Mapping[str, Any]) -> None:
+    for option, value in given.items():
+        if value:
+            raise UserError(f"{what} takes no {option}, as nothing is trained.")
+
+
+def _folder(experiment: Experiment) -> str:
+    """Only the same experiment, run again, replaces its earlier records."""
+    method, study = experiment.method, experiment.study
+    sets = [*experiment.train, *filter(None, [experiment.test])]
+    own_code = {
+        key: value for key, value in method.code.items() if key not in ("facefold", "sampler")
     }
+    splitters = [repr(each) for each in experiment.protocols if not isinstance(each, str)]
+    identity = [
+        [(data.info["faces_digest"], data.raw) for data in sets],
+        [method.recipe.model_dump(), own_code, splitters],
+        [study.seeds, study.folds, study.threads, experiment.validation_only],
+    ]
+    return f"{experiment.name}-{value_digest(identity)[:6]}"

@@ -1,30 +1,26 @@
-"""What a result depends on besides its data, and where and with what it was made."""
+"""Where and with what a result was made."""
 
 import os
 import platform
 import shutil
 import subprocess
+from importlib.metadata import version
 from typing import Any
 
-from facefold.evaluation.versions import library_versions
-from facefold.files import weights_digest
-from facefold.models.own import own_modules
-from facefold.settings.recipe import Recipe
-from facefold.sources import sources_digest
+_LIBRARIES = ("facefold", "numpy", "scikit-learn", "torch", "pytorch-lightning", "timm", "optuna")
+# What a run writes itself. It says nothing of whether the run's inputs were committed.
+_OUTPUTS = ("dvc.lock", "report", "results", "evaluations", "bundles", "data/*/.gitignore")
 
 
-def recipe_files(recipe: Recipe) -> dict[str, str | None]:
-    """Hashes of the files that a recipe names: weights, and the user's own network."""
-    own = recipe.model.class_
-    return {
-        "weights": weights_digest(recipe.model.weights),
-        "network": sources_digest(own_modules(own)) if own else None,
-    }
+def library_versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
 
 
 def environment() -> dict[str, Any]:
+    changed = _git("status", "--porcelain", "--", ".", *(f":!{name}" for name in _OUTPUTS))
     return {
         "git_commit": _git("rev-parse", "HEAD"),
+        "git_dirty": None if changed is None else bool(changed),
         "dvc_experiment": os.environ.get("DVC_EXP_NAME"),
         "platform": f"{platform.system()} {platform.machine()}",
         "versions": {"python": platform.python_version(), **library_versions()},
@@ -34,5 +30,6 @@ def environment() -> dict[str, Any]:
 def _git(*arguments: str) -> str | None:
     if not shutil.which("git"):
         return None
-    done = subprocess.run(["git", *arguments], capture_output=True, text=True, check=False)
+    command = ["git", "--no-optional-locks", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     return None if done.returncode else done.stdout.strip()

@@ -1,79 +1,93 @@
-"""Running jobs side by side without oversubscribing the cores, and watching their curves."""
+"""Running fits side by side without oversubscribing the cores, and watching their curves."""
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from facefold.evaluation.job import Answers, Job
+from facefold.evaluation.fit import Fit
+from facefold.evaluation.worker import run_pickled
 from facefold.files import read_json
+from facefold.models.estimator import Estimator
+from facefold.models.pickling import WorkPickler
 from facefold.orphans import end_with_parent
-from facefold.progress import Progress
+from facefold.progress import SILENT, Progress
 
-OnEpoch = Callable[[int, str, dict[str, float]], None]  # Seed, fold, and the epoch's figures.
-
-
-def threads_for(jobs: int) -> int:
-    """Threads a fit. Results depend on it, so it must not depend on the number of workers."""
-    return max(1, cpu_count() // jobs)
+OnFoldEpoch = Callable[[int, str, dict[str, float]], None]  # Seed, fold, and the epoch's figures.
 
 
-def run_jobs(
-    jobs: Sequence[Job], workers: int | None, task: str, progress: Progress, on_epoch: OnEpoch
-) -> list[Answers]:
-    recipe = jobs[0].recipe
-    if recipe.model.is_svm:
-        from facefold.models.svm import uses_gram
+def device_for(estimator: Estimator, progress: Progress) -> str:
+    """Where its fits will run: here, or on a cluster's workers."""
+    if estimator.devices and (scheduler := os.environ.get("FACEFOLD_SCHEDULER")):
+        from facefold.evaluation.cluster import device_of_workers
 
-        if uses_gram(features := jobs[0].development.features):
-            _ = features.gram  # Once, with every core, before the folds ask for it.
+        return device_of_workers(scheduler, estimator.devices, progress)
+    return estimator.device()
 
-    epochs = 1 if recipe.model.is_svm else recipe.training.epochs
-    done = [0] * len(jobs)
+
+def run_fits(
+    fits: Sequence[Fit],
+    workers: int | None = None,
+    task: str = "Fitting",
+    progress: Progress = SILENT,
+    on_epoch: OnFoldEpoch = lambda seed, fold, epoch: None,
+) -> None:
+    """Run those of `fits` that are not finished."""
+    pending = list({fit.folder: fit for fit in fits if not fit.is_finished}.values())
+    if len(pending) < len(fits):
+        progress.notice(f"{task}: {len(pending)} of {len(fits)} fits to run; the rest are kept.")
+    if not pending:
+        return
+    estimator = pending[0].estimator
+    estimator.prepare(pending[0].development.features)  # Once, with every core.
+    steps = max(1, estimator.epochs)
+    done = [0] * len(pending)
 
     def look() -> None:
-        for number, job in enumerate(jobs):
-            if done[number] < epochs and job.live_curve.exists():
-                for epoch in read_json(job.live_curve):
+        for number, fit in enumerate(pending):
+            with suppress(FileNotFoundError):  # There is no curve before or after a training.
+                for epoch in read_json(fit.live_curve):
                     if epoch["epoch"] > done[number]:
-                        done[number] = epoch["epoch"]
-                        on_epoch(job.seed, job.fold, epoch)
-            if job.result.exists():
-                done[number] = epochs
-        progress.update(task, sum(done), len(jobs) * epochs)
+                        done[number] = min(epoch["epoch"], steps)
+                        on_epoch(fit.seed, fit.fold, epoch)
+            if fit.is_finished:
+                done[number] = steps
+        progress.update(task, sum(done), len(pending) * steps)
 
     with _every_second(look):
         if scheduler := os.environ.get("FACEFOLD_SCHEDULER"):
             from facefold.evaluation.cluster import run_on_cluster
 
-            return run_on_cluster(scheduler, jobs, workers, progress)
-        return _run_here(jobs, workers)
+            run_on_cluster(scheduler, pending, workers, progress)
+        else:
+            _run_here(pending, workers)
 
 
-def _run_here(jobs: Sequence[Job], workers: int | None) -> list[Answers]:
-    recipe = jobs[0].recipe
-    cores = threads = jobs[0].threads
-    if recipe.model.is_svm:
-        # libsvm and BLAS release the GIL, and threads share the Gram matrix.
-        backend = parallel_config("threading")
-    else:
-        from facefold.networks.hardware import best_device
-
-        if best_device().type != "cpu":
-            workers = workers or 1
-        cores = max(threads, recipe.training.devices)
-        backend = parallel_config(
+def _run_here(fits: Sequence[Fit], workers: int | None) -> None:
+    estimator, threads = fits[0].estimator, fits[0].threads
+    if workers is None:
+        on_gpu = not fits[0].device.startswith("cpu")
+        workers = 1 if on_gpu else max(1, cpu_count() // max(threads, estimator.devices))
+    workers = min(workers, len(fits))
+    with threadpool_limits(threads):
+        if workers == 1 or estimator.shares_process:
+            Parallel(workers, "threading", batch_size=1)(delayed(fit.run)() for fit in fits)
+            return
+        processes = parallel_config(
             "loky",
             inner_max_num_threads=threads,
             initializer=end_with_parent,
             initargs=(os.getpid(),),
         )
-    workers = min(len(jobs), workers or max(1, cpu_count() // cores))
-    with backend, threadpool_limits(threads):
-        return Parallel(workers, batch_size=1)(delayed(job.run)() for job in jobs)
+        with processes, TemporaryDirectory() as scratch:
+            pickler = WorkPickler(Path(scratch))
+            calls = (pickler.dumps((Fit.run, fit)) for fit in fits)
+            Parallel(workers, batch_size=1)(delayed(run_pickled)(c, Path.cwd()) for c in calls)
 
 
 @contextmanager

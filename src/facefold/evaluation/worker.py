@@ -1,4 +1,4 @@
-"""What a Dask worker does with a task: make itself like the process that sent it, then run it."""
+"""What a worker does with a task: make itself like the process that sent it, then run it."""
 
 import os
 import pickle
@@ -16,7 +16,9 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from facefold.errors import UserError
-from facefold.evaluation.versions import library_versions
+from facefold.evaluation.provenance import library_versions
+from facefold.files import value_digest
+from facefold.models.registry import KINDS
 from facefold.sources import code_digest
 
 _ONE_FIT = threading.Lock()  # A process has one random generator and one working directory.
@@ -25,11 +27,34 @@ _ONE_FIT = threading.Lock()  # A process has one random generator and one workin
 @cache
 def software() -> dict[str, str]:
     """Records state the sender's software, so a worker's must be the same."""
-    return {**library_versions(), "facefold": code_digest("facefold.evaluation.job")}
+    modules = ("evaluation.fit", *(f"models.{kind.partition(':')[0]}" for kind in KINDS))
+    digests = [code_digest(f"facefold.{module}") for module in modules]
+    return {**library_versions(), "facefold": value_digest(digests)}
 
 
-def perform(parcel: bytes, expected: dict[str, str], directory: Path, scratch: Path) -> Any:
-    """`parcel` holds a method of Job, a job, and the method's arguments."""
+def device(wanted: int) -> str:
+    from facefold.networks.hardware import best_device, describe
+
+    _take_gpus(wanted)
+    return describe(best_device())
+
+
+def run_pickled(call: bytes, directory: Path, on_cluster: bool = False) -> Any:
+    """`call` holds a method of Fit, a fit, and the method's arguments."""
+    with _ONE_FIT, chdir(directory):
+        method, fit, *arguments = pickle.loads(call)
+        wanted = fit.estimator.devices
+        if on_cluster and wanted and (own := device(wanted)) != fit.device:
+            raise UserError(
+                f"The worker on {gethostname()} has {own}, but another has {fit.device}; "
+                "a record's fits share one kind of device, so stop one of them."
+            )
+        with threadpool_limits(fit.threads):
+            return method(fit, *arguments)
+
+
+def perform(call: bytes, expected: dict[str, str], directory: Path, scratch: Path) -> Any:
+    """`run_pickled` on a Dask worker, which may be set up otherwise than the sender."""
     if other := [name for name in expected if software().get(name) != expected[name]]:
         raise UserError(
             f"The worker on {gethostname()} runs another {', '.join(other)}; "
@@ -41,12 +66,7 @@ def perform(parcel: bytes, expected: dict[str, str], directory: Path, scratch: P
                 f"The worker on {gethostname()} cannot see {folder}; keep the workspace and "
                 "its cache on a file system that the workers share."
             )
-    with _ONE_FIT, chdir(directory):
-        method, job, *arguments = pickle.loads(parcel)
-        if not job.recipe.model.is_svm:
-            _take_gpus(job.recipe.training.devices)
-        with threadpool_limits(job.threads):
-            return method(job, *arguments)
+    return run_pickled(call, directory, on_cluster=True)
 
 
 def _take_gpus(wanted: int) -> None:

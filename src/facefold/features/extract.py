@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from facefold.features import lbp
+from facefold.errors import UserError, suggest
+from facefold.features.descriptors import DESCRIPTORS
 from facefold.features.preprocessing import Preprocessing
 from facefold.settings.recipe import Extraction
 
 if TYPE_CHECKING:
     from facefold.networks.frozen import Frozen
+
+SWIFT = "swift"  # Our own network, trained on FER+.
 
 
 class Extractor:
@@ -25,29 +28,58 @@ class Extractor:
     """
 
     def __init__(self, extraction: Extraction, source: tuple[int, ...]) -> None:
-        classical = extraction.descriptor in ("hog", "lbp")
+        name = extraction.descriptor
+        descriptor = DESCRIPTORS.get(name or "")
         self.frames = min(extraction.frames, source[0])
         self.side = min(extraction.size, source[1])
-        if classical:
-            self.side -= self.side % lbp.BLOCK
+        if descriptor:
+            self.side -= self.side % descriptor.multiple
         self.preprocessing = Preprocessing(
             self.side,
-            extraction.grey or source[3] == 1 or extraction.descriptor is not None,
+            extraction.grey or source[3] == 1 or is_always_grey(name),
             self.frames,
             extraction.equalise,
-            extraction.descriptor if classical else None,
+            name if descriptor else None,
             extraction.radius,
         )
-        self.network: Frozen | None = None
-        if extraction.descriptor == "swift":
-            from facefold.features.learned import LearnedDescriptor
-
-            self.network = LearnedDescriptor()
-        elif extraction.backbone:
-            from facefold.networks.backbone import FrozenBackbone
-
-            self.network = FrozenBackbone(extraction.backbone, extraction.size, extraction.weights)
+        self.network = None if descriptor else _network(extraction)
 
     def __call__(self, faces: np.ndarray) -> np.ndarray:
         values = self.preprocessing(faces)
         return values if self.network is None else self.network.extract(values)
+
+
+def is_always_grey(descriptor: str | None) -> bool:
+    return descriptor == SWIFT or (descriptor in DESCRIPTORS and DESCRIPTORS[descriptor].grey)
+
+
+def is_timm(descriptor: str | None) -> bool:
+    return descriptor not in (None, SWIFT, *DESCRIPTORS)
+
+
+def check_descriptor(name: str | None) -> None:
+    if is_timm(name):
+        import timm
+
+        if not timm.is_model(str(name)):
+            cure = suggest(str(name), [*DESCRIPTORS, SWIFT, *timm.list_models()])
+            if not cure.startswith("did you mean"):
+                cure = f"choose {', '.join(DESCRIPTORS)}, {SWIFT}, or the name of a timm model."
+            raise UserError(f"input.descriptor: there is no '{name}'; {cure}")
+
+
+def _network(extraction: Extraction) -> "Frozen | None":
+    if extraction.descriptor == SWIFT:
+        from facefold.features.learned import LearnedDescriptor
+
+        return LearnedDescriptor()
+    if extraction.descriptor:
+        from facefold.features.pooled import PooledBackbone
+
+        check_descriptor(extraction.descriptor)
+        return PooledBackbone(extraction.descriptor, extraction.size, extraction.weights)
+    if extraction.backbone:
+        from facefold.networks.backbone import FrozenBackbone
+
+        return FrozenBackbone(extraction.backbone, extraction.size, extraction.weights)
+    return None

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facefold.features.hog import hog
-from facefold.features.lbp import lbp
+from facefold.features.descriptors import DESCRIPTORS
 from facefold.features.pixels import preprocess, spread
 
 
@@ -18,7 +17,7 @@ class Preprocessing:
     grey: bool
     frames: int = 1
     equalise: bool = False
-    descriptor: str | None = None  # hog or lbp
+    descriptor: str | None = None  # A name in DESCRIPTORS.
     radius: int = 1
 
     def __call__(self, faces: np.ndarray) -> np.ndarray:
@@ -31,6 +30,8 @@ class Preprocessing:
         )
         if self.descriptor is None:
             return clips
-        pictures = clips.reshape(-1, self.side, self.side)
-        values = hog(pictures) if self.descriptor == "hog" else lbp(pictures, self.radius)
+        images = clips.reshape(-1, *clips.shape[2:])
+        values = DESCRIPTORS[self.descriptor].compute(
+            images[..., 0] if self.grey else images, self.radius
+        )
         return values.reshape(len(clips), self.frames, -1).mean(1)

@@ -65,10 +65,13 @@ class Description:
 
 
 class Bundle:
-    def __init__(self, description: Description, model: bytes) -> None:
-        self.description, self.model = description, model
+    def __init__(self, description: Description, model: bytes, folder: Path | None = None) -> None:
+        self.description, self.model, self.folder = description, model, folder
         self.labels, self.crops = description.labels, description.crops
         self._runtime = Runtime(model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bundle, (self.description, self.model, self.folder)  # A session cannot be pickled.
 
     @cached_property
     def digest(self) -> str:
@@ -98,15 +101,21 @@ class Bundle:
         odds = np.exp(scores - scores.max(1, keepdims=True))
         return odds / odds.sum(1, keepdims=True)
 
-    def save(self, folder: Path, card: str, trained_on: Iterable[str] | None = None) -> None:
-        """`trained_on` are the samples' digests, by which a later score can leave them out."""
+    def was_trained_on(self, digests: Iterable[str]) -> np.ndarray | None:
+        """For each sample's digest, whether the bundle learned from it; None if it cannot tell."""
+        if self.folder is None or not (self.folder / SEEN).is_file():
+            return None
+        return np.isin(fingerprints(digests), np.load(self.folder / SEEN))
+
+    def save(self, folder: Path, card: str, trained_on: np.ndarray | None = None) -> None:
+        """`trained_on` are the samples' `fingerprints`, by which a score can leave them out."""
         check_target(folder)
         with atomic(destination(folder)) as draft:
             draft.mkdir()
             (draft / MODEL).write_bytes(self.model)
             (draft / CARD).write_bytes(card.encode())
             if trained_on is not None:
-                np.save(draft / SEEN, np.unique(_fingerprints(trained_on)))
+                np.save(draft / SEEN, np.unique(trained_on))
             head = {"format": FORMAT, "model_sha256": _sha256(self.model)}
             write_json(draft / DESCRIPTION, head | asdict(self.description))
 
@@ -129,20 +138,13 @@ def load_bundle(folder: Path) -> Bundle:
     model = (folder / MODEL).read_bytes()
     if _sha256(model) != expected:
         raise UserError(f"{folder / MODEL} is not the model that was bundled; copy it again.")
-    return Bundle(description, model)
+    return Bundle(description, model, folder.absolute())
 
 
 def find_bundle(model: str | Path | None) -> Path:
     """A bundle's folder; by default, or by its name, that of the shipped model."""
     shipped = model is None or (str(model) == SHIPPED.name and not Path(model).exists())
     return SHIPPED if shipped else Path(str(model))
-
-
-def was_trained_on(folder: Path, digests: Iterable[str]) -> np.ndarray | None:
-    """For each sample's digest, whether the bundle learned from it; None if it cannot tell."""
-    if not (folder / SEEN).is_file():
-        return None
-    return np.isin(_fingerprints(digests), np.load(folder / SEEN))
 
 
 def check_target(folder: Path) -> None:
@@ -166,7 +168,7 @@ def _holds_a_bundle_at_most(folder: Path) -> bool:
     return MODEL not in names or file_digest(folder / MODEL) == expected
 
 
-def _fingerprints(digests: Iterable[str]) -> np.ndarray:
+def fingerprints(digests: Iterable[str]) -> np.ndarray:
     return np.array([int(_sha256(digest.encode())[:16], 16) for digest in digests], np.uint64)
 
 

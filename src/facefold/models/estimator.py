@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from facefold.errors import UserError
+from facefold.models.own import load_class, was_loaded
 from facefold.models.subset import Features, Subset
 from facefold.settings.recipe import Recipe
 
@@ -20,11 +21,14 @@ if TYPE_CHECKING:
     import onnx
 
 ABSENT = -1e3  # The logit of a class that training lacked.
+LEAD = 1e-4  # Puts a model's own answer ahead, where its scores alone would give another.
 
 # `epoch` from 1, `train_loss`, `validation_loss`, `validation_accuracy`, and `validation_score`:
 # the metric that picks the epoch, of which more is better.
 Epoch = dict[str, float]
 OnEpoch = Callable[[Epoch], bool | None]  # Stops the training by returning True.
+
+_BY_NAME = "model.class"
 
 
 class DivergedError(UserError):
@@ -42,12 +46,23 @@ class Estimator(ABC):
     validates: ClassVar[bool] = False
     # Whether several fits can share a process, as threads. Seeding torch rules that out.
     shares_process: ClassVar[bool] = False
+    takes_vectors: ClassVar[bool] = False  # A descriptor (N, D), in place of images.
     libraries: ClassVar[tuple[str, ...]] = ()  # Distributions whose versions decide a fit.
 
     def __init__(self, recipe: Recipe, template: Any = None) -> None:
         """`template` is the class or object that `model.class` names, or that Python passed."""
         self.recipe, self.template = recipe, template
         self.temperature = 1.0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process finds a class of the workspace by its name, as this one did."""
+        is_named = was_loaded(self.recipe.model.class_, self.template)
+        return {**vars(self), "template": _BY_NAME if is_named else self.template}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if isinstance(self.template, str) and self.template == _BY_NAME:
+            self.template = load_class(str(self.recipe.model.class_))
 
     # Before fitting
 
@@ -59,6 +74,14 @@ class Estimator(ABC):
     @abstractmethod
     def takes(cls, setting: str) -> bool:
         """Whether it can do so in any recipe with this kind of model."""
+
+    def check(self) -> None:  # noqa: B027
+        """Refuse, before any face is cropped, a recipe that it could not fit."""
+
+    @property
+    def labels(self) -> list[str] | None:
+        """The classes of a finished model, which learns nothing. None for any other."""
+        return None
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """A new, unfitted estimator."""

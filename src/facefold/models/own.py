@@ -1,37 +1,90 @@
-"""Finding a user's network, `module:Class`, in the workspace, which is the working directory."""
+"""What a recipe names as `module:Name`: in the workspace, which is the working directory, or in an
+installed package."""
 
 import importlib
+import importlib.util
+import re
 import sys
+import sysconfig
+from functools import cache
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from pathlib import Path
 from typing import Any
 
 from facefold.errors import UserError, suggest
-from facefold.sources import imported
+from facefold.sources import imported, source_digest
+
+REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
+
+# By module: the hashes of the files that it was loaded from, and its names.
+_loaded: dict[str, tuple[dict[str, str], dict[str, Any]]] = {}
 
 
-def own_modules(reference: str) -> dict[str, Path]:
-    """The class's module, and every module of the workspace that it imports."""
-    module = reference.split(":")[0]
-    modules = imported(module, Path())
-    if module not in modules:
-        raise UserError(f"model.class: there is no {module.replace('.', '/')}.py in the workspace.")
-    return modules
+def own_files(reference: str) -> dict[str, Path]:
+    """By module, the user's files that `reference` runs. An installed library has none."""
+    module = reference.partition(":")[0]
+    if module in (found := imported(module, Path())):
+        return found
+    package = module.partition(".")[0]
+    spec = importlib.util.find_spec(package)
+    if spec is None:
+        raise UserError(
+            f"{reference}: there is no {module.replace('.', '/')}.py in the workspace, and no "
+            f"installed package '{package}'."
+        )
+    # An editable install changes without a new version.
+    places = [
+        Path(place).parent for place in spec.submodule_search_locations or [spec.origin or ""]
+    ]
+    roots = [place for place in places if not is_installed(place)]
+    return imported(module, roots[0], package) if roots else {}
+
+
+def is_installed(path: Path) -> bool:
+    in_python = path.is_relative_to(sysconfig.get_path("stdlib"))
+    return in_python or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+@cache
+def package_version(package: str) -> str | None:
+    """Of whatever installed the top-level module `package`."""
+    try:
+        return version({"sklearn": "scikit-learn"}.get(package, package))
+    except PackageNotFoundError:  # Reading every distribution's files takes a second.
+        return ", ".join(map(version, packages_distributions().get(package, ()))) or None
 
 
 def load_class(reference: str) -> Any:
     module, name = reference.split(":")
-    for stale in own_modules(reference):  # A process that outlives an edit must not keep old code.
-        sys.modules.pop(stale, None)
+    files = own_files(reference)
+    digests = {path.absolute().as_posix(): source_digest(path) for path in files.values()}
+    if module not in _loaded or _loaded[module][0] != digests:
+        for stale in files:  # A process that outlives an edit must not keep old code.
+            sys.modules.pop(stale, None)
+        _loaded[module] = digests, vars(_import(module, reference))
+    names = _loaded[module][1]
+    found = names.get(name) or getattr(sys.modules.get(module), name, None)
+    if found is None:
+        classes = [key for key, value in names.items() if callable(value)]
+        raise UserError(f"{module} defines no '{name}'; {suggest(name, classes)}")
+    return found
+
+
+def was_loaded(reference: str | None, value: Any) -> bool:
+    """Whether `value` is what `load_class` gave for `reference`."""
+    module, _, name = (reference or "").partition(":")
+    return module in _loaded and _loaded[module][1].get(name) is value
+
+
+def _import(module: str, reference: str) -> Any:
     importlib.invalidate_caches()
     # Cached bytecode is matched by size and whole seconds, which a quick edit can leave the same.
     wrote_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    sys.path.insert(0, str(Path.cwd()))
+    sys.path.insert(0, folder := str(Path.cwd()))
     try:
-        names = vars(importlib.import_module(module))
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UserError(f"{reference} cannot be imported: {error}.") from error
     finally:
-        sys.path.pop(0)
+        sys.path.remove(folder)
         sys.dont_write_bytecode = wrote_bytecode
-    if name not in names:
-        classes = [key for key, value in names.items() if isinstance(value, type)]
-        raise UserError(f"model.class: {module} defines no '{name}'; {suggest(name, classes)}")
-    return names[name]

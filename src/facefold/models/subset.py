@@ -1,12 +1,13 @@
-"""What a model is fitted on, and what a fitted model can do."""
+"""What a model is fitted on."""
 
 import mmap
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
+
+from facefold.protocols.balancing import oversample
 
 
 def mapping(array: np.ndarray) -> tuple[Any, ...] | None:
@@ -19,22 +20,34 @@ def mapping(array: np.ndarray) -> tuple[Any, ...] | None:
 class Features:
     """A data set's feature tensor, one row a sample, usually memory-mapped."""
 
+    gram: np.ndarray | None = None
+
     def __init__(self, values: np.ndarray) -> None:
         self.values = values
 
     def __len__(self) -> int:
         return len(self.values)
 
-    @cached_property
-    def gram(self) -> np.ndarray:
-        """Every pair's dot product, computed once for all folds and trials.
+    def share_gram(self) -> None:
+        """Compute every pair's dot product, once for all folds and trials.
 
         An entry depends on its two rows alone, so a fold's slice knows nothing of its test rows.
         """
-        gram = np.zeros((len(self), len(self)))
-        step = max(256, 2**23 // len(self))
+        if self.gram is None:
+            self.gram = self._gram(slice(None), len(self))
+
+    def products(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The dot product of each of `rows` with each of `others`."""
+        if self.gram is not None:
+            return self.gram[np.ix_(rows, others)]
+        needed, places = np.unique(np.concatenate([rows, others]), return_inverse=True)
+        return self._gram(needed, len(needed))[np.ix_(places[: len(rows)], places[len(rows) :])]
+
+    def _gram(self, rows: np.ndarray | slice, count: int) -> np.ndarray:
+        gram = np.zeros((count, count))
+        step = max(256, 2**23 // count)
         for start in range(0, self.values.shape[1], step):
-            columns = self.values[:, start : start + step].astype(np.float64)
+            columns = self.values[rows, start : start + step].astype(np.float64)
             gram += columns @ columns.T
         return gram
 
@@ -68,18 +81,10 @@ class Subset:
         rows, targets = self.rows[places], self.targets[places]
         return replace(self, rows=rows, targets=targets, votes=votes, columns=columns)
 
+    def oversampled(self, seed: int) -> "Subset":
+        return self.take(oversample(self.targets, np.random.default_rng(seed)))
+
     def class_weights(self) -> np.ndarray:
         """(classes,) weights under which each class counts the same, averaging 1 a sample."""
         counts = np.bincount(self.targets, minlength=self.classes)
         return len(self) / np.count_nonzero(counts) / np.maximum(counts, 1)
-
-
-class Classifier(Protocol):
-    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
-        """(n, classes): the larger, the likelier."""
-
-    def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
-        """(n, D): the representation that the last, linear step decides on."""
-
-    def saliency(self, samples: Subset) -> np.ndarray | None:
-        """(classes, h, w): where in the face each class's evidence lies, if that can be told."""

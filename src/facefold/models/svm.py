@@ -1,147 +1,199 @@
-"""Linear SVMs: in the dual from a shared Gram matrix, or in the primal for large sets."""
+"""Linear SVMs: libsvm on a Gram matrix that all folds share, or a primal solver for large sets."""
 
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from collections.abc import Callable
+from functools import reduce
 from itertools import combinations
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn import config_context
-from sklearn.svm import SVC
 
-from facefold.features import hog, lbp
-from facefold.models.primal import fit_squared_hinge
+from facefold.features.descriptors import DESCRIPTORS
+from facefold.models.estimator import ABSENT, LEAD, Estimator, OnEpoch
 from facefold.models.subset import Features, Subset
-from facefold.protocols.balancing import oversample
-from facefold.settings.recipe import Recipe
 
-DUAL_LIMIT = 5000  # Samples. Beyond it the Gram matrix and libsvm's passes over it cost too much.
-ABSENT = -1e3  # The score of a class that training lacked.
-VOTE_LEAD = 1e-4
+if TYPE_CHECKING:
+    import onnx
 
-
-def uses_gram(features: Features) -> bool:
-    return len(features) <= DUAL_LIMIT
-
-
-def fit_svm(recipe: Recipe, train: Subset, seed: int) -> "LinearSVM":
-    if recipe.training.balance == "oversample":
-        train = train.take(oversample(train.targets, np.random.default_rng(seed)))
-    weighted = recipe.training.balance == "weights"
-    descriptor = recipe.input.descriptor
-    if not uses_gram(train.features):
-        costs = train.class_weights()[train.targets] if weighted else np.ones(len(train))
-        weights, bias = fit_squared_hinge(train, recipe.model.C * costs)
-        return PrimalSVM(descriptor, weights, bias)
-    machine = SVC(
-        C=recipe.model.C,
-        kernel="precomputed",
-        class_weight="balanced" if weighted else None,
-        random_state=seed,
-    )
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        machine.fit(train.features.gram[np.ix_(train.rows, train.rows)], train.targets)
-    return DualSVM(descriptor, machine, train)
+# Training samples. Beyond it, the Gram matrix and libsvm's passes over it cost too much.
+LIBSVM_LIMIT = 5000
+_SHARED_LIMIT = 8000  # Samples of a whole set, up to which one Gram matrix serves all its folds.
+PROBLEMS = {
+    "libsvm": {"loss": "hinge", "multiclass": "one against one"},
+    "primal": {"loss": "squared hinge", "multiclass": "one against the rest"},
+}
 
 
-class LinearSVM:
-    descriptor: str | None
+class SVM(Estimator):
+    shares_process = True  # libsvm and BLAS release the GIL, and threads share the Gram matrix.
+    takes_vectors = True
+    libraries = ("numpy", "scipy", "scikit-learn")
 
-    def holds_for(self, cost: float) -> bool:
-        """Whether fitting again with this C is known to give the same machine."""
-        return False
+    _machine: "_OneAgainstOne | _OneAgainstRest"
 
-    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+    @classmethod
+    def takes(cls, setting: str) -> bool:
+        return setting in ("model.name", "model.C", "model.solver", "training.balance")
 
-    def class_directions(self) -> np.ndarray:
-        """(D, classes): the weights that speak for each class."""
-        raise NotImplementedError
+    def acts(self, setting: str, clips: bool) -> bool:
+        return self.takes(setting)
+
+    def for_size(self, samples: int) -> Self:
+        if self.recipe.model.solver != "auto":
+            return self
+        return self.with_settings(
+            {"model.solver": "primal" if samples > LIBSVM_LIMIT else "libsvm"}
+        )
+
+    def prepare(self, features: Features) -> None:
+        if self.recipe.model.solver == "libsvm" and len(features) <= _SHARED_LIMIT:
+            features.share_gram()
+
+    def fit(
+        self,
+        train: Subset,
+        validation: Subset | None,
+        seed: int,
+        on_epoch: OnEpoch = lambda epoch: None,
+        checkpoint: Path | None = None,
+    ) -> Self:
+        self.recipe = self.for_size(len(train)).recipe
+        model, balance = self.recipe.model, self.recipe.training.balance
+        if balance == "oversample":
+            train = train.oversampled(seed)
+        machine = _OneAgainstOne if model.solver == "libsvm" else _OneAgainstRest
+        self._machine = machine(train, model.C, balance == "weights")
+        return self
+
+    def logits(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        return self._machine.decide(np.asarray, np, self._machine.margins(features, rows))
+
+    @property
+    def ran(self) -> dict[str, Any]:
+        return {"solver": self.recipe.model.solver, **PROBLEMS[self.recipe.model.solver]}
+
+    def equals_fit_of(self, other: Estimator) -> bool:
+        """If no sample presses against C, the margin is hard, and a larger C changes nothing."""
+        ours, theirs = self.recipe, other.recipe
+        alike = (ours.training, ours.model.solver) == (theirs.training, theirs.model.solver)
+        return alike and self._machine.is_hard and theirs.model.C >= ours.model.C
 
     def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
         return features.values[rows]
 
     def saliency(self, samples: Subset) -> np.ndarray | None:
         """The length of each class's weights in each block of the descriptor."""
-        if self.descriptor not in ("hog", "lbp"):
+        descriptor = DESCRIPTORS.get(self.recipe.input.descriptor or "")
+        if descriptor is None or descriptor.block is None:
             return None
-        width = lbp.BINS if self.descriptor == "lbp" else hog.BLOCK**2 * hog.ORIENTATIONS
-        directions = self.class_directions().T
-        side = round((directions.shape[1] / width) ** 0.5)
-        return np.linalg.norm(directions.reshape(-1, side, side, width), axis=-1)
+        directions = self._machine.class_directions().T
+        side = round((directions.shape[1] / descriptor.block) ** 0.5)
+        return np.linalg.norm(directions.reshape(-1, side, side, descriptor.block), axis=-1)
+
+    def to_onnx(self, example: np.ndarray) -> "onnx.ModelProto":
+        import torch
+
+        from facefold.networks.onnx import to_onnx
+
+        machine = self._machine
+        weights = machine.weights()
+
+        def tensor(array: np.ndarray) -> torch.Tensor:
+            return torch.from_numpy(array.astype(np.float32))
+
+        class Graph(torch.nn.Module):
+            def forward(self, values: torch.Tensor) -> torch.Tensor:
+                margins = values @ tensor(weights) + tensor(machine.bias)
+                return machine.decide(tensor, torch, margins)
+
+        return to_onnx(Graph(), example)
 
 
-@dataclass
-class PrimalSVM(LinearSVM):
-    """One machine a class, against the rest."""
+class _OneAgainstRest:
+    is_hard = False
 
-    descriptor: str | None
-    weights: np.ndarray
-    bias: np.ndarray
+    def __init__(self, train: Subset, cost: float, weighted: bool) -> None:
+        from facefold.models.primal import fit_squared_hinge
 
-    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
-        return _project(features, rows, self.weights) + self.bias
+        costs = train.class_weights()[train.targets] if weighted else np.ones(len(train))
+        self._weights, self.bias = fit_squared_hinge(train, cost * costs)
 
-    def class_directions(self) -> np.ndarray:
-        return self.weights
+    def weights(self) -> np.ndarray:
+        return self._weights
+
+    class_directions = weights
+
+    def margins(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        return _project(features, rows, self._weights) + self.bias
+
+    def decide(self, array: Callable[[np.ndarray], Any], library: Any, margins: Any) -> Any:
+        return margins
 
 
-class DualSVM(LinearSVM):
-    """One machine for each pair of classes; the class that wins most duels is predicted."""
+class _OneAgainstOne:
+    """One machine for each pair of classes; the class with the most votes is predicted."""
 
-    def __init__(self, descriptor: str | None, machine: SVC, train: Subset) -> None:
-        self.descriptor = descriptor
-        self.features = train.features
-        self.classes = train.classes
-        self.support = train.rows[machine.support_]
-        self.pairs = np.array(list(combinations(machine.classes_, 2)))
+    def __init__(self, train: Subset, cost: float, weighted: bool) -> None:
+        from sklearn import config_context
+        from sklearn.svm import SVC
 
+        balance = "balanced" if weighted else None
+        svc = SVC(C=cost, kernel="precomputed", class_weight=balance, random_state=0)
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            svc.fit(train.features.products(train.rows, train.rows), train.targets)
+        self.features, self.classes = train.features, train.classes
+        self.support = train.rows[svc.support_]
+        self.pairs = np.array(list(combinations(svc.classes_, 2)))
+        self.is_hard = not weighted and np.abs(svc.dual_coef_).max() < cost
         # libsvm keeps, for each support vector, one coefficient for each rival of its class.
-        owners = np.repeat(np.arange(len(machine.classes_)), machine.n_support_)
+        owners = np.repeat(np.arange(len(svc.classes_)), svc.n_support_)
         self.coefficients = np.zeros((len(self.support), len(self.pairs)))
-        for duel, (first, second) in enumerate(combinations(range(len(machine.classes_)), 2)):
+        for pair, (first, second) in enumerate(combinations(range(len(svc.classes_)), 2)):
             for owner, rival in ((first, second - 1), (second, first)):
-                own = owners == owner
-                self.coefficients[own, duel] = machine.dual_coef_[rival, own]
-        self.bias = machine.intercept_
-        # If no sample presses against C, the margin is hard, and a larger C changes nothing.
-        hard = machine.class_weight is None and np.abs(machine.dual_coef_).max() < machine.C
-        self.hard_from = machine.C if hard else np.inf
+                self.coefficients[owners == owner, pair] = svc.dual_coef_[rival, owners == owner]
+        self.bias = svc.intercept_
         if len(self.pairs) == 1:  # scikit-learn flips the sign for two classes.
             self.coefficients, self.bias = -self.coefficients, -self.bias
+        self._weights: np.ndarray | None = None
 
-    def holds_for(self, cost: float) -> bool:
-        return cost >= self.hard_from
-
-    @cached_property
     def weights(self) -> np.ndarray:
         """(D, pairs)"""
-        return self._combine(self.coefficients)
+        if self._weights is None:
+            self._weights = self._combine(self.coefficients)
+        return self._weights
+
+    def class_directions(self) -> np.ndarray:
+        """(D, classes): the weights that speak for each class."""
+        sides = np.eye(self.classes)
+        stakes = self.coefficients @ (sides[self.pairs[:, 0]] - sides[self.pairs[:, 1]])
+        return self._combine(stakes.astype(np.float32))
+
+    def margins(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        if features is self.features and features.gram is not None:
+            return features.products(rows, self.support) @ self.coefficients + self.bias
+        return _project(features, rows, self.weights()) + self.bias
+
+    def decide(self, array: Callable[[np.ndarray], Any], library: Any, margins: Any) -> Any:
+        """Each class's margin against its hardest rival, which calibrates better than votes.
+
+        `library` is NumPy, or torch for export, and `array` makes one of its arrays.
+        """
+        count, (first, second) = self.classes, self.pairs.T
+        pair_of, sign = np.zeros((2, count, count), int)
+        pair_of[first, second] = pair_of[second, first] = np.arange(len(self.pairs))
+        sign[first, second], sign[second, first] = 1, -1
+        # A pair that was never fitted is not a class's hardest, unless the class has no other.
+        unfitted = np.where(sign.any(1, keepdims=True), -ABSENT, ABSENT) * (sign == 0)
+        table = margins[:, pair_of.ravel().tolist()].reshape(-1, count, count) * array(sign)
+        votes = (table > 0).sum(2)
+        scores = library.amin(table + array(unfitted), 2)
+        # Where every class loses to some rival, the vote still decides, as in libsvm.
+        elected = library.arange(count) == library.argmax(votes, 1)[:, None]
+        return library.where(elected, library.amax(scores, 1)[:, None] + LEAD, scores)
 
     def _combine(self, coefficients: np.ndarray) -> np.ndarray:
         chunks = self.features.chunks(self.support, 2**20)
         return reduce(np.add, (coefficients[place].T @ values for place, values in chunks)).T
-
-    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
-        """Each class's margin in its hardest duel, which calibrates better than vote counts."""
-        if features is self.features:
-            margins = features.gram[np.ix_(rows, self.support)] @ self.coefficients + self.bias
-        else:
-            margins = _project(features, rows, self.weights) + self.bias
-        duels = np.full((len(rows), self.classes, self.classes), np.inf)
-        first, second = self.pairs.T
-        duels[:, first, second], duels[:, second, first] = margins, -margins
-        scores = duels.min(2)
-        scores[np.isinf(scores)] = ABSENT
-        # Where every class loses some duel, the vote still decides, as in libsvm.
-        winners = self.pairs[np.arange(len(self.pairs)), (margins <= 0).astype(int)]
-        votes = (winners[..., None] == np.arange(self.classes)).sum(1)
-        scores[np.arange(len(rows)), votes.argmax(1)] = scores.max(1) + VOTE_LEAD
-        return scores
-
-    def class_directions(self) -> np.ndarray:
-        sides = np.eye(self.classes)
-        stakes = self.coefficients @ (sides[self.pairs[:, 0]] - sides[self.pairs[:, 1]])
-        return self._combine(stakes.astype(np.float32))
 
 
 def _project(features: Features, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:

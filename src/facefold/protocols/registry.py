@@ -1,223 +1,173 @@
-"""Protocols: functions from a manifest to folds. They see neither pixels nor models."""
+"""Protocols by name. A new one is a module here, and a line in `PROTOCOLS`."""
 
-import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-import numpy as np
-import pandas as pd
-from sklearn.model_selection import GroupKFold, StratifiedKFold
-
-from facefold.errors import UserError
-from facefold.protocols.balancing import oversample
+from facefold.errors import UserError, suggest
+from facefold.protocols import (
+    adapt,
+    as_is,
+    cross_dataset,
+    given,
+    holdout,
+    kfold,
+    learning_curve,
+    leave_one_dataset_out,
+    loso,
+    oversample_first,
+    subject_kfold,
+)
+from facefold.protocols.protocol import Fold, Manifest, Protocol
+from facefold.protocols.splitter import folds_of
+from facefold.protocols.splitting import TooFewError
 
 AS_IS = "as-is"  # For a finished model, so no recipe can ask for it.
-SPLIT_SEED = 42  # Fixed, so that every method and every seed is tested on the same folds.
-INNER_FOLDS = 3
-VALIDATION_PARTS = 8  # A network validates on one such part of its fold's training data.
-_LOSO_BUDGET = 100_000  # People times samples, up to which an SVM takes minutes under LOSO.
+CROSS_DATASET = "cross-dataset"
+LEAVE_ONE_DATASET_OUT = "leave-one-dataset-out"
+LEARNING_CURVE = "learning-curve"  # Stands for several of `subjects-N`.
+OVERSAMPLE_FIRST = "oversample-first"
 
-
-@dataclass(frozen=True)
-class Fold:
-    """Row numbers of a manifest.
-
-    A network is fitted on `train` and judged on `validation`. An SVM is tuned by cross-validation
-    over both, with `inner` numbering each row's inner fold, and then fitted on both. Where `inner`
-    is None, the validation set is an official one, and no model is fitted on it.
-    """
-
-    name: str
-    train: np.ndarray
-    validation: np.ndarray
-    test: np.ndarray
-    inner: np.ndarray | None = None
-
-    @property
-    def development(self) -> np.ndarray:
-        return np.concatenate([self.train, self.validation])
-
-    @property
-    def learned(self) -> np.ndarray:
-        """The rows that a model may be fitted on."""
-        return self.train if self.inner is None else self.development
-
-
-def make_folds(protocol: str, manifest: pd.DataFrame, count: int = 5) -> list[Fold]:
-    """`manifest` has `label` and `group`, and may have `subject` and `split`."""
-    if protocol in ("loso", "subject-kfold") and "subject" not in manifest:
-        raise UserError(
-            f"{protocol} needs to know who is in each sample: give a table with a `subject` "
-            "column, or read it from the paths with --pattern '{subject}/{label}/*'."
-        )
-    try:
-        return list(_PROTOCOLS[protocol](manifest, count))
-    except _TooFewError as error:
-        raise UserError(
-            f"Too little data for {protocol}: {error}; add samples, or choose another protocol."
-        ) from None
-
-
-def official_split(manifest: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows to train, validate and test on. Each may be empty."""
-    split = manifest.reindex(columns=["split"])["split"]
-    train, validation, test = (np.flatnonzero(split == s) for s in ("train", "validation", "test"))
-    # AffectNet and AFEW have no test set, and their results are quoted on validation.
-    return (train, validation, test) if len(test) else (train, test, validation)
-
-
-def without_test(fold: Fold) -> Fold:
-    """The fold with its validation rows in the test's place, for developing a recipe."""
-    return replace(fold, test=fold.validation, inner=None)
-
-
-def default_protocols(manifest: pd.DataFrame, cheap: bool) -> list[str]:
-    """Known faces beside new ones where people are known; `cheap` methods can afford LOSO."""
-    people = manifest["subject"].nunique() if "subject" in manifest else 0
-    known = ["holdout"] if "split" in manifest or not cheap else ["holdout", "kfold"]
-    if people < 5:
-        return [*known, "loso"] if people >= 3 else known
-    affordable = cheap and people * len(manifest) <= _LOSO_BUDGET
-    # Every method takes subject-kfold, so that all can be ranked on one test.
-    return [*known, "subject-kfold", *(["loso"] if affordable else [])]
-
-
-class _TooFewError(Exception):
-    pass
-
-
-def _holdout(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
-    if "split" not in manifest:
-        rows = np.arange(len(manifest))
-        tested = _stratified(manifest, rows, 5) == 0
-        yield _nest("holdout", manifest, rows[~tested], rows[tested], by_person=False)
-        return
-    train, validation, test = official_split(manifest)
-    if not len(train) or not len(test):
-        raise UserError("The `split` column needs rows marked train, and rows marked test.")
-    if len(validation):
-        yield Fold("holdout", train, validation, test)
-    else:
-        yield _fixed_test("holdout", manifest, train, test)
-
-
-def _as_is(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
-    """Nothing trains. The test is that of `holdout` if there is an official one, or else all."""
-    train, validation, test = official_split(manifest)
-    yield Fold(AS_IS, train[:0], validation, test if len(test) else np.arange(len(manifest)))
-
-
-def _cross_dataset(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
-    """`manifest` joins two sets, with `split` saying which one is tested."""
-    tested = (manifest["split"] == "test").to_numpy()
-    yield _fixed_test("cross", manifest, np.flatnonzero(~tested), np.flatnonzero(tested))
-
-
-def _kfold(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
-    rows = np.arange(len(manifest))
-    parts = _stratified(manifest, rows, count)
-    for part in range(count):
-        yield _nest(str(part + 1), manifest, rows[parts != part], rows[parts == part], False)
-
-
-def _subject_kfold(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
-    rows = np.arange(len(manifest))
-    parts = _by_person(manifest, rows, count)
-    for part in range(count):
-        yield _nest(str(part + 1), manifest, rows[parts != part], rows[parts == part], True)
-
-
-def _loso(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
-    rows = np.arange(len(manifest))
-    subjects = manifest["subject"].to_numpy()
-    for subject in np.unique(subjects):
-        tested = subjects == subject
-        yield _nest(subject, manifest, rows[~tested], rows[tested], True)
-
-
-def _oversample_first(manifest: pd.DataFrame, count: int) -> Iterator[Fold]:
-    """The leak itself: copies are made first, and then land on both sides of the split."""
-    rng = np.random.default_rng(SPLIT_SEED)
-    rows = rng.permutation(oversample(manifest["label"].to_numpy(), rng))
-    test, development = np.split(rows, [len(rows) // 5])
-    validation, train = np.split(development, [len(development) // VALIDATION_PARTS])
-    if not len(validation):
-        raise _TooFewError(f"there are only {len(manifest)} samples")
-    yield Fold("leaky", train, validation, test, np.arange(len(development)) % INNER_FOLDS)
-
-
-def _fixed_test(name: str, manifest: pd.DataFrame, train: np.ndarray, test: np.ndarray) -> Fold:
-    """A test set that others chose is kept as it is; its leaks are counted, not removed."""
-    by_person = False
-    if "subject" in manifest:
-        people, tested = (set(manifest["subject"].iloc[rows].dropna()) for rows in (train, test))
-        by_person = len(people) > 1 and not people & tested
-    return replace(_nest(name, manifest, train, test[:0], by_person), test=test)
-
-
-def _nest(
-    name: str, manifest: pd.DataFrame, rows: np.ndarray, test: np.ndarray, by_person: bool
-) -> Fold:
-    """Divide a fold's development `rows` by the same rule that set its `test` rows apart."""
-    groups = manifest["group"].to_numpy()
-    rows = rows[~np.isin(groups[rows], groups[test])]
-    if by_person:
-        # One picture filed under two people would cross the split, so only the first keeps it.
-        subjects = manifest["subject"].iloc[rows]
-        rows = rows[(subjects == subjects.groupby(groups[rows]).transform("first")).to_numpy()]
-        divide, most = _by_person, manifest["subject"].iloc[rows].nunique()
-        if most < 2:
-            raise _TooFewError("it needs two people to train and validate on, beside those tested")
-    else:
-        divide, most = _stratified, _largest_class(manifest, rows)
-    validates = divide(manifest, rows, max(2, min(VALIDATION_PARTS, most))) == 0
-    inner = divide(manifest, rows, max(2, min(INNER_FOLDS, most)))
-    inner = np.concatenate([inner[~validates], inner[validates]])
-    return Fold(name, rows[~validates], rows[validates], test, inner)
-
-
-def _largest_class(manifest: pd.DataFrame, rows: np.ndarray) -> int:
-    distinct = manifest[["group", "label"]].iloc[rows].drop_duplicates("group")
-    return int(distinct["label"].value_counts().max()) if len(rows) else 0
-
-
-def _stratified(manifest: pd.DataFrame, rows: np.ndarray, count: int) -> np.ndarray:
-    """Each row's part. Copies follow their first; without copies, this is `StratifiedKFold`."""
-    if (largest := _largest_class(manifest, rows)) < count:
-        raise _TooFewError(
-            f"{count} parts need {count} distinct samples of a class, but the largest has {largest}"
-        )
-    _, firsts, group = np.unique(
-        manifest["group"].to_numpy()[rows], return_index=True, return_inverse=True
-    )
-    labels = manifest["label"].to_numpy()[rows[firsts]].astype(str)
-    splitter = StratifiedKFold(count, shuffle=True, random_state=SPLIT_SEED)
-    with warnings.catch_warnings():  # A rare class is merely absent from some parts.
-        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
-        return _numbered(splitter.split(labels, labels), len(labels))[group]
-
-
-def _by_person(manifest: pd.DataFrame, rows: np.ndarray, count: int) -> np.ndarray:
-    people, names = pd.factorize(manifest["subject"].iloc[rows], sort=True)
-    if len(names) < count:
-        raise _TooFewError(f"{count} folds need {count} people, but there are {len(names)}")
-    splitter = GroupKFold(count, shuffle=True, random_state=SPLIT_SEED)
-    return _numbered(splitter.split(people, groups=people), len(rows))
-
-
-def _numbered(splits: Iterator[tuple[np.ndarray, np.ndarray]], length: int) -> np.ndarray:
-    parts = np.empty(length, int)
-    for part, (_, held_out) in enumerate(splits):
-        parts[held_out] = part
-    return parts
-
-
-_PROTOCOLS: dict[str, Callable[[pd.DataFrame, int], Iterator[Fold]]] = {
-    "holdout": _holdout,
-    AS_IS: _as_is,
-    "kfold": _kfold,
-    "subject-kfold": _subject_kfold,
-    "loso": _loso,
-    "cross-dataset": _cross_dataset,
-    "oversample-first": _oversample_first,
+# The strictest first. N stands for a number.
+PROTOCOLS: dict[str, Protocol] = {
+    "loso": loso.PROTOCOL,
+    "subject-kfold": subject_kfold.PROTOCOL,
+    LEAVE_ONE_DATASET_OUT: leave_one_dataset_out.PROTOCOL,
+    CROSS_DATASET: cross_dataset.PROTOCOL,
+    "given": given.PROTOCOL,
+    "kfold": kfold.PROTOCOL,
+    "holdout": holdout.PROTOCOL,
+    "subjects-N": learning_curve.PROTOCOL,
+    "adapt-N": adapt.PROTOCOL,
+    OVERSAMPLE_FIRST: oversample_first.PROTOCOL,
+    AS_IS: as_is.PROTOCOL,
 }
+
+_LOSO_BUDGET = 100_000  # Subjects times samples, up to which an SVM takes minutes under LOSO.
+_NEEDS = {
+    "subject": "to know who is in each sample: give a table with a `subject` column, or read it "
+    "from the paths with --pattern '{subject}/{label}/*'",
+    "fold": "a table with a `fold` column",
+    "dataset": "several data sets: give more than one path, or a second set in --test",
+}
+
+
+def find(name: str) -> Protocol | None:
+    """None for a record's protocol that was a scikit-learn splitter."""
+    return PROTOCOLS.get(_parse(name)[0])
+
+
+def check_name(name: str) -> None:
+    usable = [*(known for known in PROTOCOLS if known != AS_IS), LEARNING_CURVE]
+    if name in usable and name.endswith("-N"):
+        raise UserError(f"The protocol {name} takes a number in place of N, as in {name[:-1]}4.")
+    if _parse(name)[0] not in usable:
+        raise UserError(f"There is no protocol '{name}'; {suggest(name, usable)}")
+
+
+def check_protocols(protocols: Sequence[Any], count: int) -> None:
+    """Refuse what is no protocol, and a number of folds that none of them would use."""
+    names = [protocol for protocol in protocols if isinstance(protocol, str)]
+    for protocol in protocols:
+        if isinstance(protocol, str):
+            check_name(protocol)
+        elif isinstance(protocol, type) or not hasattr(protocol, "split"):
+            raise UserError(f"{protocol!r} is no protocol; give a name, or a splitter object.")
+    if protocols and count != 5 and not any(map(counts_folds, names)):
+        raise UserError("The number of folds has no effect on these protocols; remove it.")
+
+
+def counts_folds(name: str) -> bool:
+    protocol = find(name)
+    return name == LEARNING_CURVE or (protocol is not None and protocol.counts_folds)
+
+
+def make_folds(protocol: Any, manifest: Manifest, count: int = 5) -> list[Fold]:
+    """`protocol` is a name, or a scikit-learn splitter."""
+    if not isinstance(protocol, str):
+        with _explaining(type(protocol).__name__):
+            return folds_of(protocol, manifest)
+    key, numbers = _parse(protocol)
+    check_columns([protocol], manifest)
+    with _explaining(protocol):
+        return list(PROTOCOLS[key].split(manifest, count, *numbers))
+
+
+def check_columns(protocols: Sequence[Any], manifest: Manifest) -> None:
+    """Refuse a protocol that this data can never take. It needs no faces, so it can come first."""
+    for name in (protocol for protocol in protocols if isinstance(protocol, str)):
+        protocol = learning_curve.PROTOCOL if name == LEARNING_CURVE else find(name)
+        column = protocol.needs if protocol else None
+        if column and (column not in manifest or manifest[column].isna().any()):
+            raise UserError(f"{name} needs {_NEEDS.get(column, f'a `{column}` column')}.")
+
+
+def named(protocols: Sequence[Any], manifest: Manifest, count: int) -> dict[str, Any]:
+    """Each protocol under the name of its record: a learning curve as its points, and a
+    scikit-learn splitter as its class."""
+    found: dict[str, Any] = {}
+    for protocol in protocols:
+        if protocol == LEARNING_CURVE:
+            check_columns([protocol], manifest)
+            with _explaining(protocol):
+                points = [f"subjects-{size}" for size in learning_curve.sizes(manifest, count)]
+            found |= {point: point for point in points}
+        elif isinstance(protocol, str):
+            found[protocol] = protocol
+        else:
+            name = type(protocol).__name__
+            found[f"{name}-{len(found) + 1}" if name in found or find(name) else name] = protocol
+    return found
+
+
+def default_protocols(manifest: Manifest, cheap: bool) -> list[str]:
+    """Known faces beside new ones where subjects are known; `cheap` methods can afford LOSO."""
+    chosen = ["given"] if "fold" in manifest else []
+    chosen += ["holdout"] if "split" in manifest or not cheap else ["holdout", "kfold"]
+    subjects = manifest["subject"].nunique() if "subject" in manifest else 0
+    if subjects >= 5:  # Every method takes subject-kfold, so that all can be ranked on one test.
+        chosen.append("subject-kfold")
+    affordable = cheap and subjects * len(manifest) <= _LOSO_BUDGET
+    if subjects in (3, 4) or (subjects >= 5 and affordable):
+        chosen.append("loso")
+    return chosen
+
+
+def rank(name: str) -> int:
+    """A sort key that puts the strictest first. A splitter's folds rank as given ones."""
+    return list(PROTOCOLS).index(_parse(name)[0] if find(name) else "given")
+
+
+def describe(name: str) -> str:
+    protocol = find(name)
+    if protocol is None:
+        return f"{name}: the folds of that scikit-learn splitter, kept as they are."
+    return protocol.description.replace("{N}", name.rpartition("-")[2])
+
+
+def training_subjects(name: str) -> int | None:
+    """Where on a learning curve a protocol lies, if it is a point of one."""
+    key, numbers = _parse(name)
+    return numbers[0] if key == "subjects-N" else None
+
+
+def is_adapted(name: str) -> bool:
+    return _parse(name)[0] == "adapt-N"
+
+
+def _parse(name: str) -> tuple[str, list[int]]:
+    """`adapt-5` gives `adapt-N` and [5]."""
+    if numbered := re.fullmatch(r"(.+)-([1-9]\d*)", name):
+        return f"{numbered[1]}-N", [int(numbered[2])]
+    return name, []
+
+
+@contextmanager
+def _explaining(name: str) -> Iterator[None]:
+    try:
+        yield
+    except TooFewError as error:
+        raise UserError(
+            f"Too little data for {name}: {error}; add samples, or choose another protocol."
+        ) from None

@@ -10,12 +10,9 @@ from facefold.settings.paths import EVALUATIONS, RESULTS, is_workspace
 
 
 def planned_records(workspace: Path) -> list[Path]:
-    """The records that `params.yaml` asks for. DVC leaves those of removed experiments behind."""
-    return [
-        workspace / RESULTS / name / protocol
-        for name, experiment in load_params(workspace).every_experiment.items()
-        for protocol in experiment.protocols
-    ]
+    """The records of the experiments in `params.yaml`. DVC leaves those of removed ones behind."""
+    names = load_params(workspace).every_experiment
+    return [folder for name in names for folder in record_folders(workspace / RESULTS / name)]
 
 
 def current_records(folders: Sequence[Path] = (Path(),), required: bool = True) -> list[Record]:

@@ -1,20 +1,24 @@
 """A record: what one experiment leaves on disk for one protocol. Every figure is a view of it."""
 
+import hashlib
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+from pydantic import TypeAdapter, ValidationError
 
 from facefold.errors import UserError
 from facefold.files import atomic, file_digest, read_json, value_digest, write_json
-from facefold.protocols.registry import Fold
+from facefold.protocols.protocol import Fold
+from facefold.records import migration
 from facefold.records.outcomes import Outcomes
+from facefold.records.run import Run, data_sets
 
-FORMAT = 1
+FORMAT = 2
 RUN = "run.json"
 PICTURES = "pictures.npz"
 TABLES = (
@@ -28,8 +32,13 @@ TABLES = (
     "stress",
     "neighbours",
 )
+NO_ANSWER = ""  # In `predicted`, as where no face was found.
 PROBABILITY = "p."  # The prefix of each label's column in `predictions`.
-SEEN = "bundle.seen"  # A column of `samples`: whether the scored bundle was trained on it.
+# Columns of `samples`, where they have anything to say:
+SEEN = "bundle.seen"  # Whether the scored bundle was trained on it.
+WEIGHTS_SEEN = "weights.seen"  # Whether the starting weights were.
+WEIGHTS_OVERLAP = "weights.overlap"  # Whether they were on its subject: known, unknown or unstated.
+_RUN = TypeAdapter(Run)
 
 
 class Tables:
@@ -73,17 +82,35 @@ class Tables:
 
 
 class Record(Tables):
-    def __init__(self, folder: Path) -> None:
+    """One experiment's result under one protocol.
+
+    >>> record.run["tells"], record.metrics["accuracy"]
+    >>> record.answers  # One row a prediction.
+    """
+
+    experiment: Any = None  # What made it, for as long as the process that did so lasts.
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
         super().__init__({})
-        self.folder = folder
+        self.folder = Path(folder)
         try:
-            self.run: dict[str, Any] = read_json(folder / RUN)
-            self.stored = dict(self.run)  # As the file has it, before any migration.
-            newer = self.run["format"] > FORMAT
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise UserError(f"{folder / RUN} is not a readable record: {error}") from None
-        if newer:
-            raise UserError(f"{folder} was written by a newer facefold; upgrade to read it.")
+            self.stored: dict[str, Any] = read_json(self.folder / RUN)  # Before any migration.
+            if self.stored["format"] > FORMAT:
+                raise UserError(f"{folder} was written by a newer facefold; upgrade to read it.")
+            is_old = self.stored["format"] == 1
+            run = migration.from_format_1(self.stored) if is_old else dict(self.stored)
+            _RUN.validate_python(run)
+        except ValidationError as error:
+            where = ".".join(map(str, error.errors()[0]["loc"]))
+            raise UserError(f"{self.folder / RUN} is not a readable record: see {where}.") from None
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise UserError(f"{self.folder / RUN} is not a readable record: {error}") from None
+        self.run = cast(Run, run)
+
+    def __repr__(self) -> str:
+        run = self.run
+        score = f"{self.metrics['accuracy']:.1%}, {run['tells']}"
+        return f"<Record {run['dataset']['name']}, {run['label']}, {run['protocol']}: {score}>"
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -93,9 +120,12 @@ class Record(Tables):
         if name not in self._tables:
             path = self.folder / f"{name}.parquet"
             try:
-                self._tables[name] = pd.read_parquet(path)
+                table = pd.read_parquet(path)
             except (OSError, ValueError) as error:
                 raise UserError(f"{path} is missing or damaged; pull or rerun it.") from error
+            if name == "samples" and self.run["format"] == 1:
+                table = migration.samples_from_format_1(self.run, table)
+            self._tables[name] = table
         return self._tables[name]
 
     @cached_property
@@ -111,11 +141,21 @@ def run_keys(
 ) -> dict[str, str]:
     """Hashes that identify the experiment, this protocol's run of it, and the test that it took."""
     names = ("experiment", "method", "label", "recipe", "seeds", "folds", "scored", "code")
-    raw = [data["raw_digest"] for data in (run["dataset"], run["test_dataset"]) if data]
+    raw = [data["raw_digest"] for data in data_sets(cast(Run, run))]
     experiment = value_digest([[run[name] for name in names], run["material_digest"], raw])
     tested = manifest[["id", "label", "digest"]].iloc[np.concatenate([f.test for f in folds])]
+    execution = [experiment, run["protocol"], run["threads"]]
+    if run["format"] > 1:
+        table = folds_table(folds)[["row", "inner"]].to_numpy(np.int64)
+        sizes = [(fold.name, len(fold.train), len(fold.test)) for fold in folds]
+        execution += [
+            run["made"],
+            run["settings"],
+            sizes,
+            hashlib.sha256(table.tobytes()).hexdigest(),
+        ]
     return {
-        "key": value_digest([experiment, run["protocol"], run["threads"]]),
+        "key": value_digest(execution),
         "experiment_key": experiment,
         "test_digest": value_digest([len(folds), sorted(tested.to_numpy().tolist())]),
     }
@@ -126,17 +166,17 @@ def write_record(
     run: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame],
     pictures: Mapping[str, Any],
-    checkpoints: Iterable[Path] = (),
+    weights: Mapping[str, bytes],
 ) -> Record:
     with atomic(folder) as draft:
         draft.mkdir()
         for name, table in tables.items():
             table.to_parquet(draft / f"{name}.parquet", index=False)
         np.savez_compressed(draft / PICTURES, **pictures)
-        for path in checkpoints:
-            (draft / path.name).write_bytes(path.read_bytes())
+        for name, content in weights.items():
+            (draft / name).write_bytes(content)
         files = {path.name: file_digest(path) for path in sorted(draft.iterdir())}
-        write_json(draft / RUN, {"format": FORMAT, **run, "files": files})
+        write_json(draft / RUN, {**run, "files": files})
     return Record(folder)
 
 

@@ -39,6 +39,7 @@ class FitInfo(TypedDict):
 class Head(TypedDict):
     """What is known before any fit."""
 
+    format: int
     key: str  # Of this protocol's run of the experiment.
     experiment_key: str
     test_digest: str  # Equal for records that took the same test.
@@ -53,6 +54,7 @@ class Head(TypedDict):
     scored: Literal["test", "validation"]
     protocol: str
     protocols: list[str]  # The experiment's, each of which has a record beside this one.
+    fold_names: list[str]
     tells: str
     reasons: list[str]  # Why it tells less than its protocol would, if it does.
     dataset: DataInfo  # The set that trains, or the first of several.
@@ -71,7 +73,6 @@ class Head(TypedDict):
 
 
 class Run(Head):
-    format: int
     seconds: float
     device: str
     metrics: dict[str, Any]
@@ -86,3 +87,9 @@ def data_sets(head: Head) -> list[DataInfo]:
     """Every data set of a record, with a separate test set last."""
     tested = [head["test_dataset"]] if head["test_dataset"] else []
     return [head["dataset"], *head["more_datasets"], *tested]
+
+
+def data_roles(head: Head) -> list[str]:
+    """What the column `set` of a record's sources calls each of `data_sets`."""
+    more = [f"more_datasets.{number}" for number in range(len(head["more_datasets"]))]
+    return ["dataset", *more, *(["test_dataset"] if head["test_dataset"] else [])]

@@ -89,7 +89,7 @@ def boards(records: Iterable[Record]) -> list[Board]:
 
 def experiment_names(records: Iterable[Record], field: str) -> dict[str, str]:
     """Each experiment's `field` by its key; equal ones gain what tells them apart."""
-    runs = {record.run["experiment_key"]: record.run for record in records}
+    runs: dict[str, Any] = {record.run["experiment_key"]: dict(record.run) for record in records}
     names = {}
     for alike in grouped(runs.values(), lambda run: run[field]):
         for run, suffix in zip(alike, _differences(alike), strict=True):
@@ -137,7 +137,7 @@ def _differences(runs: Sequence[Mapping[str, Any]]) -> list[str]:
     return [run["experiment_key"][:6] for run in runs]
 
 
-def _sets(record: Record) -> list[dict[str, Any]]:
+def _sets(record: Record) -> list[Any]:
     return [data for data in (record.run["dataset"], record.run["test_dataset"]) if data]
 
 

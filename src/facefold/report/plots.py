@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from facefold.analysis.metrics import NO_ANSWER
 from facefold.files import value_digest
-from facefold.records.record import Record
+from facefold.records.record import NO_ANSWER, Record
 from facefold.report.boards import Board, grouped
 from facefold.report.charts import Axis, Chart, Point, Series, Unit
 from facefold.report.wording import count, percent, setting

@@ -1,11 +1,14 @@
 """The report as files. The libraries that draw load only when they are needed."""
 
 from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 
-from facefold.files import write_text
+from facefold.files import value_digest, write_text
 from facefold.records.record import Record
+from facefold.settings.defaults import PACKAGE
 from facefold.settings.params import FacePolicy
+from facefold.sources import code_digest
 
 PAGE = "report.html"
 
@@ -20,5 +23,19 @@ def write_report(records: Sequence[Record], folder: Path, faces: FacePolicy) -> 
     """The page, with the metrics and plot data that DVC shows."""
     from facefold.report.dvc import write_dvc_outputs
 
-    write_text(folder / PAGE, render_page(records, faces))
+    write_text(folder / PAGE, render_page(records, faces) + _signature())
     write_dvc_outputs(records, folder)
+
+
+def report_digest() -> str:
+    """A hash of all that decides a report, besides its records."""
+    templates = [path.read_text("utf-8") for path in sorted(PACKAGE.glob("report/templates/*"))]
+    return value_digest([code_digest(__name__), templates, version("matplotlib")])[:16]
+
+
+def drawn_by_this_code(page: Path) -> bool:
+    return page.is_file() and page.read_text("utf-8").endswith(_signature())
+
+
+def _signature() -> str:
+    return f"\n<!-- {report_digest()} -->\n"

@@ -117,25 +117,26 @@ def _trial(study: "optuna.Study", search: Search, objective: Objective) -> dict[
     trial = study.ask({key: distribution(domain) for key, domain in search.space.items()})
     steps = iter(range(2**31))
 
-    def hopeless(score: float) -> bool:
+    def should_prune(score: float) -> bool:
         trial.report(score, next(steps))
         return trial.should_prune()
 
-    row = _attempt(trial.number, trial.params, objective, hopeless)
+    row = _attempt(trial.number, trial.params, objective, should_prune)
     if row["state"] == "pruned":
         study.tell(trial, state=TrialState.PRUNED)
-    else:  # Samplers ignore failed trials, and would try a diverging rate again; so it scores 0.
-        study.tell(trial, 0.0 if row["state"] == "diverged" else row["value"])
+    else:  # Samplers ignore failed trials, and would try a diverging rate again. It is the worst.
+        worst = min([0.0, *(done.value for done in study.trials if done.value is not None)])
+        study.tell(trial, worst if row["state"] == "diverged" else row["value"])
     return row
 
 
 def _attempt(
-    number: int, settings: Values, objective: Objective, hopeless: Callable[[float], bool]
+    number: int, settings: Values, objective: Objective, should_prune: Callable[[float], bool]
 ) -> dict[str, Any]:
     verdicts = [False]
 
     def judge(score: float) -> bool:
-        verdicts.append(hopeless(score))
+        verdicts.append(should_prune(score))
         return verdicts[-1]
 
     started = time.perf_counter()

@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, CommentedMap, CommentedSeq
 
 from facefold.files import atomic
+from facefold.settings.migration import without_features
 from facefold.settings.params import Params
 
 
@@ -19,7 +20,7 @@ def editing_params(workspace: Path) -> Iterator[Any]:
     path = workspace / "params.yaml"
     document = yaml.load(path)
     yield document
-    Params.parse(document, path.name)
+    Params.parse(without_features(document), path.name)
     with atomic(path) as draft:
         yaml.dump(document, draft)
 

@@ -1,15 +1,23 @@
 """`params.yaml`: the data sets and experiments of a workspace."""
 
+from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
 
 from facefold.errors import UserError, suggest
+from facefold.settings.migration import without_features
 from facefold.settings.preparation import Preparation
-from facefold.settings.schema import Settings, load_yaml
-
-PROTOCOLS = ("loso", "subject-kfold", "cross-dataset", "kfold", "holdout", "oversample-first")
+from facefold.settings.schema import Settings, dotted, load_yaml
 
 # Names become folders and parts of stage commands, so they hold nothing that a shell would read.
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_-]*$"
@@ -17,14 +25,26 @@ Name = Annotated[str, Field(pattern=NAME)]
 FacePolicy = Literal["auto", "always", "never"]
 
 
-def _known_protocol(name: str) -> str:
-    if name not in PROTOCOLS:
-        raise ValueError(f"unknown protocol '{name}'; {suggest(name, PROTOCOLS)}")
-    return name
-
-
 def _distinct(values: list[Any]) -> list[Any]:
     return list(dict.fromkeys(values))
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def variants(grid: Mapping[str, Any], changes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Every combination of a grid's values. An empty grid has one, which changes nothing."""
+    grid = dotted(grid)
+    for key, values in grid.items():
+        if not isinstance(values, list | tuple) or not values:
+            raise UserError(f"A grid takes a list of values for {key}, such as [0, 1].")
+        if key in dotted(changes):
+            raise UserError(f"{key} is both set and in the grid; keep one.")
+        if len(set(map(repr, values))) < len(values):
+            raise UserError(f"The grid gives {key} the same value twice; keep one.")
+    for values in product(*grid.values()):
+        yield dict(zip(grid, values, strict=True))
 
 
 class Generated(Settings):
@@ -36,33 +56,52 @@ class Generated(Settings):
     seed: NonNegativeInt = 0
 
 
-class Features(Settings):
-    dataset: Name
-
-
 class Study(Settings):
-    """What to run on a data set, apart from the recipe."""
+    """How often a method is fitted, and with what."""
 
-    protocols: Annotated[
-        list[Annotated[str, AfterValidator(_known_protocol)]], AfterValidator(_distinct)
-    ] = Field(default=["holdout"], min_length=1)
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**31)]], AfterValidator(_distinct)] = (
-        Field([0], min_length=1)
+        Field(default=[0], min_length=1)
     )
     folds: int = Field(default=5, ge=2)
     threads: PositiveInt | None = None
 
 
-class Experiment(Study):
-    dataset: Name
+Protocols = Annotated[list[str], AfterValidator(_distinct), Field(min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(_listed), AfterValidator(_distinct)]
+
+
+class Entry(Study):
     method: Name
-    features: Name
     set: dict[str, Any] = {}
+    grid: dict[str, Any] = {}  # Values for each of some settings; every combination runs.
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        list(variants(self.grid, self.set))
+        return self
 
 
-class CrossExperiment(Experiment):
-    protocols: list[Literal["cross-dataset"]] = ["cross-dataset"]  # type: ignore[assignment]
-    test: Name
+class Experiment(Entry):
+    dataset: Name
+    protocols: Protocols = ["holdout"]
+
+    @property
+    def train(self) -> list[str]:
+        return [self.dataset]
+
+    @property
+    def test(self) -> list[str]:
+        return []
+
+
+class CrossExperiment(Entry):
+    dataset: Names = Field(min_length=1)
+    test: Names = []
+    protocols: Protocols = ["cross-dataset"]
+
+    @property
+    def train(self) -> list[str]:
+        return self.dataset
 
 
 class Export(Settings):
@@ -77,42 +116,31 @@ class Report(Settings):
 class Params(Settings):
     generated: dict[Name, Generated]
     datasets: dict[Name, Preparation]
-    features: dict[Name, Features]
     experiments: dict[Name, Experiment]
     cross: dict[Name, CrossExperiment]
     exports: dict[Name, Export]
     report: Report
 
     @property
-    def every_experiment(self) -> dict[str, Experiment]:
+    def every_experiment(self) -> dict[str, Experiment | CrossExperiment]:
         return {**self.experiments, **self.cross}
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        for name in self.cross.keys() & self.experiments.keys():
-            raise ValueError(f"'{name}' is in both experiments and cross; rename one.")
-        wanted = {f"features.{name}": entry.dataset for name, entry in self.features.items()}
-        wanted |= {f"experiment {name}": e.dataset for name, e in self.every_experiment.items()}
-        wanted |= {f"cross.{name}.test": entry.test for name, entry in self.cross.items()}
-        for user, dataset in wanted.items():
-            if dataset not in self.datasets:
-                raise ValueError(
-                    f"{user} needs datasets.{dataset}, which is missing; "
-                    + suggest(dataset, self.datasets)
-                )
-        for name in self.exports.keys() - self.every_experiment.keys():
-            raise ValueError(
-                f"exports.{name} is no experiment; {suggest(name, self.every_experiment)}"
-            )
-        for name, experiment in self.every_experiment.items():
-            entry = self.features.get(experiment.features)
-            if entry is None or entry.dataset != experiment.dataset:
-                raise ValueError(
-                    f"experiment {name} needs this entry under features: "
-                    f"`{experiment.features}: {{dataset: {experiment.dataset}}}`."
-                )
-            if name in self.experiments and "cross-dataset" in experiment.protocols:
+        if both := self.cross.keys() & self.experiments.keys():
+            raise ValueError(f"'{min(both)}' is in both experiments and cross; rename one.")
+        for name, entry in self.every_experiment.items():
+            for dataset in (*entry.train, *entry.test):
+                if dataset not in self.datasets:
+                    raise ValueError(
+                        f"experiment {name} needs datasets.{dataset}, which is missing; "
+                        + suggest(dataset, self.datasets)
+                    )
+            if name in self.experiments and "cross-dataset" in entry.protocols:
                 raise ValueError(f"move {name} under cross, and name its `test` data set there.")
+        if unknown := self.exports.keys() - self.every_experiment.keys():
+            cure = suggest(min(unknown), self.every_experiment)
+            raise ValueError(f"exports.{min(unknown)} is no experiment; {cure}")
         return self
 
 
@@ -120,4 +148,4 @@ def load_params(workspace: Path) -> Params:
     path = workspace / "params.yaml"
     if not path.is_file():
         raise UserError(f"{workspace} is not a workspace; make one with `facefold init DIR`.")
-    return Params.parse(load_yaml(path), path.name)
+    return Params.parse(without_features(load_yaml(path)), path.name)

@@ -8,6 +8,7 @@ PLAN = Path("data/plan")
 FACES = Path("data/faces")
 AUDIT = Path("data/audit")
 FEATURES = Path("data/features")
+FITS = Path("data/fits")
 RESULTS = Path("results")
 REPORT = Path("report")
 EVALUATIONS = Path("evaluations")  # Records made by `facefold evaluate`, outside DVC.

@@ -1,6 +1,5 @@
 """A method's recipe: its input, model, training and search."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -19,11 +18,13 @@ from pydantic import (
 from facefold.errors import UserError, suggest
 from facefold.labels import canonical_label
 from facefold.settings.defaults import DEFAULTS
-from facefold.settings.schema import Settings, dotted_keys, load_yaml, override
+from facefold.settings.schema import Settings, dotted, load_yaml, override
 from facefold.settings.training import Share, Training
 
 # Their pictures taught the swift descriptor, and set our crop.
 FER_LAYOUTS = ("fer2013", "fer2013-relabelled", "ferplus", "ferplus-disputed")
+
+_SHARED_BY_TRIALS = ("model.class", "training.votes", "training.columns")
 
 
 class Input(Settings):
@@ -33,7 +34,8 @@ class Input(Settings):
     frames: PositiveInt = 8
     grey: bool = True
     equalise: bool = False
-    descriptor: Literal["hog", "lbp", "swift"] | None = None
+    descriptor: str | None = None
+    weights: str | None = None  # Of a timm descriptor.
     radius: int = Field(default=1, ge=1, le=8)
     probes: NonNegativeInt = 256
 
@@ -42,18 +44,13 @@ class Extraction(Input):
     """All that decides a feature tensor. Methods with equal extractions share the tensor."""
 
     backbone: str | None = None
-    weights: str | None = None
-
-    @property
-    def runs_a_network(self) -> bool:
-        return self.backbone is not None or self.descriptor == "swift"
 
     @property
     def kind(self) -> str:
-        """A short name, fit for a folder."""
-        if self.backbone:
-            return re.sub(r"\W+", "-", self.backbone.split(".")[0])
-        return self.descriptor or f"{'grey' if self.grey else 'colour'}{self.size}"
+        """A short name."""
+        if name := self.backbone or self.descriptor:
+            return name.split(".")[0]
+        return f"{'grey' if self.grey else 'colour'}{self.size}"
 
 
 class Model(Settings):
@@ -61,6 +58,7 @@ class Model(Settings):
     class_: str | None = Field(default=None, alias="class", pattern=r"^[\w.]+:\w+$")
     args: dict[str, Any] = {}
     C: PositiveFloat = 1.0
+    solver: Literal["auto", "libsvm", "primal"] = "auto"
     pretrained: bool = False
     weights: str | None = None
     frozen: bool = False
@@ -69,10 +67,6 @@ class Model(Settings):
     hidden: PositiveInt = 128
     dropout: Share = 0.2
     members: PositiveInt = 1
-
-    @property
-    def is_svm(self) -> bool:
-        return self.name == "svm" and self.class_ is None
 
 
 class Range(Settings):
@@ -118,13 +112,7 @@ class Recipe(Settings):
     @model_validator(mode="after")
     def _check(self) -> Self:
         model = self.model
-        if model.is_svm and not self.input.descriptor:
-            raise ValueError("an SVM needs input.descriptor: hog, lbp or swift.")
-        if self.input.descriptor and not model.is_svm:
-            raise ValueError("input.descriptor feeds an SVM only; set model.name to svm.")
-        if model.frozen and (
-            model.is_svm or model.class_ or not (model.pretrained or model.weights)
-        ):
+        if model.frozen and (model.class_ or not (model.pretrained or model.weights)):
             raise ValueError("model.frozen needs a timm backbone with pretrained: true or weights.")
         if model.class_ and (model.pretrained or model.weights):
             raise ValueError("a network named by model.class loads its own weights; pass it args.")
@@ -139,7 +127,16 @@ class Recipe(Settings):
     @property
     def extraction(self) -> Extraction:
         frozen: dict[str, Any] = {"backbone": self.model.name, "weights": self.model.weights}
-        return Extraction(**self.input.model_dump(), **(frozen if self.model.frozen else {}))
+        return Extraction(**self.input.model_dump() | (frozen if self.model.frozen else {}))
+
+    def candidates(self) -> list[dict[str, Any]]:
+        """Each choice and each end of a range in the search, as a change to the recipe."""
+        space = self.search.space if self.search.sampler != "none" else {}
+        return [
+            {key: value}
+            for key, domain in space.items()
+            for value in ((domain.low, domain.high) if isinstance(domain, Range) else domain)
+        ]
 
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
         return Recipe.parse(override(self.model_dump(), changes), "the recipe")
@@ -149,20 +146,24 @@ class Recipe(Settings):
         return self.changed({**(self.clips if clips else {}), "clips": {}})
 
 
-def load_recipe(method: str, changes: Mapping[str, Any], workspace: Path) -> Recipe:
-    """Read `method`: a YAML file, a name in the workspace's `pipelines/`, or a built-in name."""
-    path = _find(method, workspace)
-    values = load_yaml(path)
+def load_recipe(method: str | None, changes: Mapping[str, Any], workspace: Path) -> Recipe:
+    """Read `method`: a YAML file, a name in the workspace's `pipelines/`, or a built-in name.
+
+    Without one, every setting but the `changes` has its default.
+    """
+    path = _find(method, workspace) if method else None
+    values = load_yaml(path) if path else {}
+    origin = path.name if path else ""
     if not isinstance(values, dict):
         raise UserError(f"{path} must hold the sections input, model, training and search.")
     defaults = {"search": {"space": Search().model_dump()["space"]}}
-    recipe = Recipe.parse(override(override(defaults, values), changes), path.name)
-    changed = set(dotted_keys(changes))
+    recipe = Recipe.parse(override(override(defaults, values), changes), origin)
+    changed = set(dotted(changes))
     # What the user sets must win on clips too, over the recipe's own `clips` section.
     kept = {key: value for key, value in recipe.clips.items() if not _is_within(key, changed)}
     recipe = recipe.model_copy(update={"clips": kept})
     for clips in (False, True):
-        _check_search(recipe.resolved(clips), changed, path.name)
+        _check_search(recipe.resolved(clips), changed, origin or "the recipe")
     return recipe
 
 
@@ -192,16 +193,17 @@ def _check_search(recipe: Recipe, changed: set[str], origin: str) -> None:
     for key, domain in search.space.items():
         if key in changed:
             raise UserError(f"The search chooses {key}; to fix it, also set search.sampler=none.")
-        if key == "model.C" and not recipe.model.is_svm:
-            raise UserError(f"{origin}: model.C is an SVM's setting; take it out of search.space.")
         if search.sampler == "grid" and isinstance(domain, Range):
             raise UserError(f"{origin}: a grid needs a list of values for {key}, not a range.")
-        if recipe.model.is_svm and key not in ("model.C", "training.balance"):
-            raise UserError(f"{origin}: an SVM can search model.C or training.balance, not {key}.")
-        for value in (domain.low, domain.high) if isinstance(domain, Range) else domain:
-            trial = recipe.changed({**search.proxy, key: value})
-            if trial.extraction != recipe.extraction or trial.classes != recipe.classes:
-                raise UserError(
-                    f"{origin}: trials share one input and one set of classes, so search.space "
-                    "and search.proxy can change only model and training settings."
-                )
+    for key in (*search.space, *search.proxy):
+        if not key.startswith(("model.", "training.")) or key in _SHARED_BY_TRIALS:
+            raise UserError(
+                f"{origin}: trials share one input, one kind of model and the same labels, so "
+                f"search.space and search.proxy cannot change {key}; compare it in a grid."
+            )
+    for candidate in recipe.candidates():
+        if recipe.changed(search.proxy | candidate).extraction != recipe.extraction:
+            raise UserError(
+                f"{origin}: trials share one input, which {', '.join(candidate)} would change; "
+                "compare it in a grid."
+            )

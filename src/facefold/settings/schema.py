@@ -29,6 +29,18 @@ class Settings(BaseModel):
                     raise ValueError(f"unknown setting '{key}'; {suggest(str(key), known)}")
         return values
 
+    def flat(self, prefix: str = "") -> dict[str, Any]:
+        """Every setting under its dotted key. A free mapping, such as `model.args`, is one."""
+        values = self.model_dump()
+        flat: dict[str, Any] = {}
+        for name, field in type(self).model_fields.items():
+            key, value = field.alias or name, getattr(self, name)
+            if isinstance(value, Settings):
+                flat |= value.flat(f"{prefix}{key}.")
+            else:
+                flat[prefix + key] = values[key]
+        return flat
+
     @classmethod
     def parse(cls, values: Any, origin: object) -> Self:
         try:
@@ -71,8 +83,9 @@ def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
     return result
 
 
-def dotted_keys(changes: Mapping[str, Any]) -> list[str]:
-    return [".".join(path) for path, _ in _leaves(changes)]
+def dotted(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The same changes, with no nesting."""
+    return {".".join(path): value for path, value in _leaves(changes)}
 
 
 # Keys below these are themselves names of settings, so their dots do not nest.

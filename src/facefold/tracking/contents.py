@@ -111,7 +111,7 @@ def headline(record: "Record") -> dict[str, float]:
     return {f"{prefix}.{key}": round(record.metrics[key], 4) for key in _MAIN}
 
 
-def times(fits: list[dict[str, Any]]) -> dict[str, float]:
+def times(fits: list[Any]) -> dict[str, float]:
     return {key: sum(fit[key] for fit in fits) for key in ("fit_seconds", "predict_seconds")}
 
 

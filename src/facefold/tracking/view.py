@@ -25,11 +25,10 @@ def landing_page(experiment_id: str) -> str:
 
 
 def experiment_tags(experiment_id: str) -> dict[str, str]:
-    from facefold.protocols.registry import AS_IS
-    from facefold.settings.params import PROTOCOLS
+    from facefold.protocols.registry import PROTOCOLS
 
     marks = ("", "invalid.")
-    keys = [f"{mark}{name}.accuracy" for mark in marks for name in (*PROTOCOLS, AS_IS)]
+    keys = [f"{mark}{name}.accuracy" for mark in marks for name in PROTOCOLS]
     columns = {f"metrics.`{key}`": 22 + 7 * len(key) for key in keys}  # Pixels that fit the title.
     widths = {"attributes.`Run Name`": 330, "runDateAndNestInfo": 140, **columns}
     state = {

@@ -14,15 +14,18 @@ from facefold.datasets.cropping import natural_size
 from facefold.datasets.opening import open_raw
 from facefold.errors import UserError
 from facefold.faces import load_detector
+from facefold.models.estimator import Estimator
+from facefold.models.registry import build_estimator
 from facefold.progress import Progress
-from facefold.protocols.registry import default_protocols, make_folds
+from facefold.protocols.registry import check_protocols, default_protocols, make_folds, named
 from facefold.settings.editing import editing_params, put
-from facefold.settings.params import NAME, Experiment, Params, Study, load_params
+from facefold.settings.params import NAME, Experiment, Params, load_params
 from facefold.settings.paths import RAW
 from facefold.settings.preparation import Preparation
-from facefold.settings.recipe import FER_LAYOUTS, Recipe
+from facefold.settings.recipe import FER_LAYOUTS
+from facefold.settings.schema import override
 from facefold.workspace.copying import import_dataset
-from facefold.workspace.plan import recipe_of
+from facefold.workspace.plan import recipes_of
 
 _LARGE = 5000  # Samples, beyond which the default SVMs work at `_SMALL_SIDE`.
 _SMALL_SIDE = 48
@@ -92,8 +95,6 @@ def add_dataset(
                 entry | {"layout": "table" if rewritten else dataset.layout},
             )
         for key, entry in reversed(planned.items()):
-            if entry["features"] not in document["features"]:
-                put(document, "features", entry["features"], {"dataset": name})
             put(document, "experiments", key, entry)
     scheduled = {key: entry["protocols"] for key, entry in planned.items()}
     return Added(name, (existing or settings).detector, scheduled, bool(params.generated))
@@ -102,27 +103,22 @@ def add_dataset(
 def _experiments(
     params: Params, name: str, dataset: RawData, methods: Sequence[str], protocols: Sequence[str]
 ) -> dict[str, dict[str, Any]]:
-    """The new entries of `experiments`. Those with equal inputs share an entry of `features`."""
-    features = {
-        recipe_of(experiment).resolved(dataset.clips).extraction: experiment.features
-        for experiment in params.every_experiment.values()
-        if experiment.dataset == name
-    }
+    """The new entries of `experiments`."""
     planned = {}
     for method in dict.fromkeys(methods or _default_methods(dataset)):
         if (key := f"{name}-{method}") in params.every_experiment:
             if methods or protocols:
                 raise UserError(f"The experiment {key} exists already; edit it in params.yaml.")
             continue
-        entry: dict[str, Any] = {"dataset": name, "method": method, "features": name}
-        recipe = recipe_of(Experiment.parse(entry, "")).resolved(dataset.clips)
-        own = list(protocols) or default_protocols(dataset.manifest, recipe.model.is_svm)
-        fits = _count_fits(dataset, Study.parse({"protocols": own}, "").protocols)
-        changes = {} if methods else _within_minutes(recipe, dataset, fits)
-        extraction = recipe.changed(changes).extraction
-        fresh = f"{name}-{extraction.kind}"
-        taken = fresh in params.features or fresh in features.values()
-        entry["features"] = features.setdefault(extraction, key if taken else fresh)
+        entry: dict[str, Any] = {"dataset": name, "method": method}
+        ((recipe, _),) = recipes_of(Experiment.parse(entry, ""))
+        estimator = build_estimator(recipe.resolved(dataset.clips))
+        own = list(dict.fromkeys(protocols)) or default_protocols(
+            dataset.manifest, cheap=not estimator.validates
+        )
+        fits = _count_fits(dataset, own)
+        # Nested, as `dvc exp run -S` reads the dots of a key as levels.
+        changes = {} if methods else override({}, _within_minutes(estimator, dataset, fits))
         planned[key] = {**entry, "protocols": own} | ({"set": changes} if changes else {})
     return planned
 
@@ -139,21 +135,20 @@ def _plain(name: str) -> str:
 
 def _count_fits(dataset: RawData, protocols: Sequence[str]) -> int:
     """Drawing the folds also refuses now, not in `dvc repro`, a protocol that cannot run."""
-    if "cross-dataset" in protocols:
-        raise UserError("Add both sets first, then name them under `cross` in params.yaml.")
+    check_protocols(protocols, 5)
+    if {"cross-dataset", "leave-one-dataset-out"}.intersection(protocols):
+        raise UserError("Add the sets first, then name them under `cross` in params.yaml.")
     manifest = dataset.manifest.assign(group=np.arange(len(dataset.manifest)))
-    return sum(len(make_folds(protocol, manifest)) for protocol in protocols)
+    return sum(len(make_folds(protocol, manifest)) for protocol in named(protocols, manifest, 5))
 
 
-def _within_minutes(recipe: Recipe, dataset: RawData, fits: int) -> dict[str, Any]:
+def _within_minutes(estimator: Estimator, dataset: RawData, fits: int) -> dict[str, Any]:
     """Changes that keep a default method to a few minutes on two cores."""
+    recipe = estimator.recipe
     count, training = len(dataset.manifest), recipe.training
-    if recipe.model.is_svm:
+    if not estimator.validates:
         large = count > _LARGE and natural_size(dataset, np.arange(count)) > _SMALL_SIDE
         return {"input.size": _SMALL_SIDE} if large else {}
     trained = 0.7 * count
     pictures = trained * ((training.frames or recipe.input.frames) if dataset.clips else 1)
-    changes = {"training.epochs": int(np.clip(_PICTURE_BUDGET / (fits * pictures), 1, 40))}
-    if trained < 10 * training.batch:  # A small set needs more steps, not larger ones.
-        changes["training.batch"] = 16
-    return changes
+    return {"training.epochs": int(np.clip(_PICTURE_BUDGET / (fits * pictures), 1, 40))}

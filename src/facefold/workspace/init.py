@@ -9,7 +9,7 @@ from facefold.settings.defaults import DEFAULTS
 from facefold.settings.editing import editing_params
 
 _FILES = ("dvc.yaml", "params.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore")
-_ENTRIES = ("generated", "datasets", "features", "experiments", "cross", "exports")
+_ENTRIES = ("generated", "datasets", "experiments", "cross", "exports")
 
 
 def init_workspace(folder: Path, demo: bool = True) -> None:

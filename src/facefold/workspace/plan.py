@@ -1,86 +1,108 @@
 """The first stage: check the settings, and write down for each later stage the hashes of what DVC
-cannot watch by itself: the installed code that the stage runs, weights, and a user's network.
+cannot watch by itself: the installed code that the stage runs, weights, and the user's own code.
 
-A stage depends on its own plan alone, so an edit reruns only what it affects.
+A stage depends on its own plan alone, so an edit reruns only what it affects. A stage that reruns
+still trains only the fits whose keys are new.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from facefold.errors import UserError
-from facefold.evaluation import resuming
-from facefold.evaluation.provenance import recipe_files
 from facefold.files import atomic, value_digest, weights_digest, write_json
+from facefold.models.acting import refuse_idle_settings
+from facefold.models.named import file_names, named_code, named_files
+from facefold.models.registry import KINDS, build_estimator
+from facefold.protocols.registry import check_protocols
 from facefold.settings.defaults import PACKAGE
 from facefold.settings.layouts import check_layout
-from facefold.settings.params import Experiment, Params, load_params
+from facefold.settings.params import Entry, Params, load_params, variants
 from facefold.settings.paths import PLAN, RAW, RESULTS
 from facefold.settings.recipe import Recipe, load_recipe
-from facefold.sources import code_digest, sources_digest
+from facefold.settings.schema import dotted
+from facefold.sources import code_digest, source_digest
+
+# These change no result, or reach a stage through its params.
+_INERT = ("facefold.tracking", "facefold.progress", "facefold.errors")
 
 
-def recipe_of(experiment: Experiment) -> Recipe:
-    if not Path("pipelines", f"{experiment.method}.yaml").is_file():
-        load_recipe(experiment.method, {}, Path())  # Names the nearest method, if it is misspelt.
-        raise UserError(f"pipelines/{experiment.method}.yaml is missing from this workspace.")
-    return load_recipe(experiment.method, experiment.set, Path())
+def recipes_of(entry: Entry) -> Iterator[tuple[Recipe, dict[str, Any]]]:
+    """Each variant's recipe, with what was set in it."""
+    if not Path("pipelines", f"{entry.method}.yaml").is_file():
+        load_recipe(entry.method, {}, Path())  # Names the nearest method, if it is misspelt.
+        raise UserError(f"pipelines/{entry.method}.yaml is missing from this workspace.")
+    for variant in variants(entry.grid, entry.set):
+        changes = {**dotted(entry.set), **variant}
+        yield load_recipe(entry.method, changes, Path()), changes
 
 
 def write_plan() -> None:
-    resuming.settle()
-    plans = _plans(load_params(Path()))
+    params = load_params(Path())
+    plans = _data_plans(params) | _experiment_plans(params)
     with atomic(PLAN) as draft:
         for name, plan in plans.items():
             write_json(draft / f"{name}.json", plan)
     RESULTS.mkdir(exist_ok=True)
 
 
-def _plans(params: Params) -> dict[str, Any]:
+def _code(*modules: str) -> list[str]:
     # Every stage runs through this file, but through only a part of what it imports.
-    wiring = sources_digest({"stages": PACKAGE / "workspace" / "stages.py"})
+    wiring = source_digest(PACKAGE / "workspace" / "stages.py")
+    return [wiring, *(code_digest(f"facefold.{module}", _INERT) for module in modules)]
 
-    def code(*modules: str) -> list[str]:
-        return [wiring, *(code_digest(f"facefold.{module}") for module in modules)]
 
+def _data_plans(params: Params) -> dict[str, Any]:
     plans: dict[str, Any] = {
-        "generate": code("datasets.demo"),
-        "audit": code("auditing.findings"),
-        "export": code("deploy.export"),
-        "report": [*code("report.writing"), _page_assets()],
+        "generate": _code("datasets.demo"),
+        "audit": _code("auditing.findings"),
     }
     for name, preparation in params.datasets.items():
         check_layout(preparation.layout)
         if name not in params.generated and not (RAW / name).exists():
             raise UserError(f"{RAW / name} is missing; run `dvc pull`, or `facefold add` the data.")
         plans[f"faces/{name}"] = [
-            *code("datasets.cropping", "datasets.opening"),
+            *_code("datasets.cropping", "datasets.opening"),
             weights_digest(preparation.detector_weights),
             preparation.exclude_digest(),
         ]
-
-    inputs: dict[str, dict[str, Any]] = {name: {} for name in params.features}
-    for name, experiment in params.every_experiment.items():
-        recipe = recipe_of(experiment)
-        variants = [recipe.resolved(clips) for clips in (False, True)]
-        for weights in filter(None, (variant.model.weights for variant in variants)):
-            if Path(weights).resolve().is_relative_to(RESULTS.resolve()):
-                raise UserError(
-                    f"{name}: DVC may replace {weights} at any time; copy it elsewhere."
-                )
-        stages = ["evaluation.experiment", *["datasets.tensors"] * (name in params.cross)]
-        plans[f"evaluate/{name}"] = {
-            "code": code(*stages),
-            "files": [recipe_files(variant) for variant in variants],
-        }
-        for variant in variants:
-            extraction = variant.extraction
-            key = value_digest(extraction.model_dump())
-            inputs[experiment.features][key] = weights_digest(extraction.weights)
-    for name, extractions in inputs.items():
-        plans[f"features/{name}"] = [*code("datasets.tensors"), sorted(extractions.items())]
     return plans
 
 
-def _page_assets() -> str:
-    files = sorted(PACKAGE.glob("report/templates/*"))
-    return value_digest([path.read_text("utf-8") for path in files])
+def _experiment_plans(params: Params) -> dict[str, Any]:
+    adapters = [f"models.{kind.partition(':')[0]}" for kind in KINDS]
+    templates = [path.read_text("utf-8") for path in sorted(PACKAGE.glob("report/templates/*"))]
+    plans: dict[str, Any] = {
+        "export": _code("deploy.export"),
+        "report": [*_code("report.writing"), value_digest(templates)],
+    }
+    inputs: dict[str, dict[str, Any]] = {name: {} for name in params.datasets}
+    for name, entry in params.every_experiment.items():
+        try:
+            check_protocols(entry.protocols, entry.folds)
+            recipes = _checked_recipes(entry)
+        except UserError as error:
+            raise UserError(f"{name}: {error}") from None
+        plans[f"evaluate/{name}"] = {
+            "code": _code("workspace.experiments", *adapters),
+            "files": [named_code(recipe) | named_files(recipe) for recipe in recipes],
+        }
+        for recipe in recipes if name in params.experiments else ():
+            key = value_digest([recipe.extraction.model_dump(), recipe.model.class_])
+            inputs[entry.train[0]][f"{name} {key}"] = weights_digest(recipe.extraction.weights)
+    for name, extractions in inputs.items():
+        plans[f"features/{name}"] = [*_code("datasets.tensors"), sorted(extractions.items())]
+    return plans
+
+
+def _checked_recipes(entry: Entry) -> list[Recipe]:
+    """Each variant, as on stills and as on clips: which the data holds is not yet known."""
+    recipes = []
+    for recipe, changes in recipes_of(entry):
+        recipes += [recipe.resolved(clips=False), recipe.resolved(clips=True)]
+        if not recipe.model.class_:  # Loading a user's class takes seconds, so its stage does it.
+            refuse_idle_settings(build_estimator(recipes[-1]), changes, clips=True)
+    for name in (name for recipe in recipes for name in file_names(recipe)):
+        if Path(name).resolve().is_relative_to(RESULTS.resolve()):
+            raise UserError(f"DVC may replace {name} at any time; copy it elsewhere.")
+    return recipes

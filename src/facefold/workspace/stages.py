@@ -1,16 +1,23 @@
 """What each stage of `dvc.yaml` reads and writes. The work itself is shared with the commands."""
 
-from functools import partial
 from pathlib import Path
 
+from facefold import cache
 from facefold.datasets.store import Dataset
 from facefold.errors import UserError
-from facefold.evaluation import resuming
-from facefold.files import atomic
+from facefold.files import write_json
 from facefold.progress import Progress
-from facefold.settings.params import CrossExperiment, load_params
-from facefold.settings.paths import AUDIT, FACES, FEATURES, RAW, REPORT, RESULTS, workspace_root
-from facefold.workspace.plan import recipe_of
+from facefold.settings.params import load_params
+from facefold.settings.paths import (
+    AUDIT,
+    FACES,
+    FEATURES,
+    FITS,
+    RAW,
+    REPORT,
+    workspace_root,
+)
+from facefold.workspace.plan import recipes_of
 
 
 def generate(name: str, progress: Progress) -> None:
@@ -47,49 +54,39 @@ def audit(name: str, progress: Progress) -> None:
 
 
 def features(name: str, progress: Progress) -> None:
-    from facefold.datasets.tensors import extract_features, extraction_name
+    """Of the data set `name`. Each experiment gets a file of its own to depend on, so that a new
+    input reruns no other."""
+    from facefold.datasets.load import stored
+    from facefold.models.registry import build_estimator
 
-    params = load_params(Path())
-    store = Dataset(FACES / params.features[name].dataset)
-    extractions = {
-        recipe_of(experiment).resolved(store.info["clips"]).extraction
-        for experiment in params.every_experiment.values()
-        if experiment.features == name
-    }
-    with atomic(FEATURES / name) as draft:
-        draft.mkdir()
-        for extraction in extractions:
-            extract_features(store, extraction, draft / extraction_name(extraction), progress)
+    data, kept = stored(name), []
+    for path in (FEATURES / name).glob("*.json"):
+        path.unlink()
+    for key, entry in load_params(Path()).experiments.items():
+        if entry.dataset == name:
+            estimators = [build_estimator(r.resolved(data.clips)) for r, _ in recipes_of(entry)]
+            own = [data.tensors(each.recipe.extraction, progress=progress) for each in estimators]
+            write_json(FEATURES / name / f"{key}.json", [each.info["digest"] for each in own])
+            kept += [each.folder for each in own]
+    cache.keep(FEATURES / name, kept)
 
 
 def evaluate(name: str, progress: Progress) -> None:
-    from facefold.cache import cache_folder
-    from facefold.evaluation.cached import cached_features
-    from facefold.evaluation.experiment import Experiment
-    from facefold.evaluation.materials import features_folder, in_workspace
     from facefold.tracking import Tracker
+    from facefold.workspace.experiments import experiments_of
 
-    tracker = Tracker(workspace_root(), progress)
-    entry = load_params(Path()).every_experiment[name]
-    store = Dataset(FACES / entry.dataset)
-    recipe = recipe_of(entry).resolved(store.info["clips"])
-    train, test = in_workspace(entry.dataset, features_folder(entry, recipe.extraction)), None
-    if isinstance(entry, CrossExperiment):
-        other = Dataset(FACES / entry.test)
-        test = in_workspace(entry.test, cached_features(other, recipe.extraction, progress, store))
-    label = name.removeprefix(f"{entry.dataset}-") if entry.set else entry.method
-    experiment = Experiment(name, entry.method, label, recipe, entry, train, test)
-    later = partial(resuming.discard_later, name)
-    records = experiment.run(RESULTS / name, cache_folder(), None, tracker.watch, progress, later)
-    tracker.sync(records)
+    tracker, fits = Tracker(workspace_root(), progress), []
+    for folder, experiment in list(experiments_of(load_params(Path()), name)):
+        records = experiment.run(folder, None, tracker, progress)
+        tracker.sync(records)
+        fits += [fit["key"] for record in records for fit in record.run["fits"]]
+    cache.keep(FITS / name, [cache.find("fits", key) for key in fits])
 
 
 def export(name: str, progress: Progress) -> None:
-    from facefold.deploy import export
-    from facefold.tracking.registry import register
+    from facefold.deploy.export import export
 
-    folder = export.export(name, {}, None, progress)
-    register(folder, workspace_root(), progress)
+    export(name, progress=progress)
 
 
 def report() -> None:
@@ -109,7 +106,6 @@ def publish(progress: Progress) -> str:
     from facefold.report.writing import PAGE
     from facefold.workspace import reporting
 
-    resuming.settle()
     records = [Record(path) for path in planned_records(Path())]
     if not records:
         return "There are no experiments yet; add a data set with `facefold add PATH`."

@@ -17,8 +17,7 @@ from PIL import Image
 
 import facefold
 from facefold.datasets import read_dataset
-from facefold.evaluation.job import Job
-from facefold.evaluation.results import run_folds
+from facefold.evaluation.fit import Fit
 from facefold.files import file_digest
 from facefold.models.neural import training
 from facefold.progress import SILENT
@@ -34,17 +33,15 @@ SMALL = {"cropped": True, "set": {"input.size": 32, "input.probes": 0}}
 STUDY = """
 import os, signal, sys, pathlib, toys
 from facefold.protocols.registry import make_folds
-from facefold.evaluation.results import run_folds
 
 def study(work):
     table = toys.manifest()
     search = {"sampler": "kgmo", "trials": 2, "proxy": {"training.epochs": 1}}
     recipe, folds = toys.NET.changed({"search": search}), make_folds("subject-kfold", table, 2)
-    material = toys.material(table, toys.pictures(table))
-    return run_folds(material, recipe, folds, [0], work, threads=1, workers=1).tables
+    return toys.run(table, toys.pictures(table), recipe, folds, work).tables
 
 def die_in_the_second_folds_last_epoch(event, arguments):
-    if event == "os.rename" and pathlib.Path(arguments[1]).match("jobs/*/epoch.ckpt"):
+    if event == "os.rename" and pathlib.Path(arguments[1]).match("unfinished/*/epoch.ckpt"):
         saves.append(arguments)
         if len(saves) == 6:
             os.kill(os.getpid(), signal.SIGKILL)
@@ -79,13 +76,13 @@ def test_a_killed_study_trains_only_what_is_left_and_predicts_the_same(tmp_path,
 
 def test_only_unchanged_inputs_resume(drawn, tmp_path, monkeypatch):
     shutil.copytree(drawn, folder := tmp_path / "set")
-    fitted, fit = [], Job.fit
+    fitted, tune = [], Fit.tune
 
-    def interrupted_in_the_last_fold(job):
-        if job.fold == "P05":
+    def interrupted_in_the_last_fold(fit):
+        if fit.fold == "P05":
             raise KeyboardInterrupt
-        fitted.append(job.fold)
-        return fit(job)
+        fitted.append(fit.fold)
+        return tune(fit)
 
     def fits():
         fitted.clear()
@@ -93,7 +90,7 @@ def test_only_unchanged_inputs_resume(drawn, tmp_path, monkeypatch):
             facefold.evaluate(folder, "hog-svm", "loso", workers=1, **SMALL)
         return len(fitted)
 
-    monkeypatch.setattr(Job, "fit", interrupted_in_the_last_fold)
+    monkeypatch.setattr(Fit, "tune", interrupted_in_the_last_fold)
     assert (fits(), fits()) == (4, 0)
     Image.open(picture := folder / "P01/anger-1.png").rotate(5).save(picture)
     assert fits() == 4
@@ -136,21 +133,20 @@ def test_an_unreachable_server_costs_no_training(drawn, desk, monkeypatch):
 def test_a_class_that_only_one_person_shows_is_missed_in_their_fold_alone(recipe, tmp_path):
     table = toys.manifest(people=3)
     table.loc[(table["subject"] != "P0") & (table["label"] == "anger"), "label"] = "fear"
-    values = toys.descriptors(table, 0.1) if recipe.model.is_svm else toys.pictures(table)
+    values = toys.descriptors(table, 0.1) if recipe is toys.SVM else toys.pictures(table)
     folds = make_folds("loso", table)
-    results = run_folds(toys.material(table, values), recipe, folds, [0], tmp_path, workers=1)
+    results = toys.run(table, values, recipe, folds, tmp_path)
     answers = results.tables["predictions"]
     assert ((answers["p.anger"] == 0) == (answers["fold"] == "P0")).all()
     assert np.allclose(answers.filter(like="p.").sum(axis=1), 1)
-    if recipe.model.is_svm:
+    if recipe is toys.SVM:
         assert ((answers["predicted"] == answers["label"]) == (answers["label"] != "anger")).all()
 
 
 def test_a_fold_with_one_class_to_train_on_is_explained(tmp_path):
     table = toys.manifest(people=3).assign(label=["anger"] * 12 + ["fear"] * 24)
-    material = toys.material(table, toys.descriptors(table))
     with pytest.raises(facefold.UserError, match=r"Fold P\d .* two classes"):
-        run_folds(material, toys.SVM, make_folds("loso", table), [0], tmp_path)
+        toys.run(table, toys.descriptors(table), toys.SVM, make_folds("loso", table), tmp_path)
 
 
 def test_add_copies_a_table_of_absolute_paths_so_that_it_stands_alone(drawn, tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ from facefold.settings.defaults import PACKAGE
 from facefold.sources import imported
 
 EXPERIMENT = "drawn-hog-svm"
+NET = "class Net:\n    fit = predict = None\n"
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +82,7 @@ def test_a_missing_record_fails_verify(run, workspace):
 
 
 def test_editing_a_users_network_changes_its_plan_and_no_other(run, workspace):
-    (workspace / "my_net.py").write_text("class Net: ...")
+    (workspace / "my_net.py").write_text(NET)
     (workspace / "pipelines/mine.yaml").write_text("model: {class: 'my_net:Net'}")
     added = run("facefold", "add", "data/raw/drawn", "--method", "mine")
     assert "taken as cropped" in added.stdout
@@ -91,7 +92,7 @@ def test_editing_a_users_network_changes_its_plan_and_no_other(run, workspace):
         return {path: path.read_text() for path in (workspace / "data/plan").rglob("*.json")}
 
     before = plans()
-    (workspace / "my_net.py").write_text("class Net:\n    depth = 2")
+    (workspace / "my_net.py").write_text(f"{NET}    depth = 2")
     changed = [path.name for path, plan in plans().items() if plan != before[path]]
     assert changed == ["drawn-mine.json"]
 
@@ -104,6 +105,6 @@ def test_editing_a_users_network_changes_its_plan_and_no_other(run, workspace):
     ],
 )
 def test_a_stage_watches_the_code_that_it_runs_and_no_more(stage, watched, ignored):
-    modules = imported(f"facefold.{stage}", PACKAGE.parent, "facefold.", ["facefold"])
+    modules = imported(f"facefold.{stage}", PACKAGE.parent, "facefold.")
     assert {f"facefold.{name}" for name in watched} <= set(modules)
     assert not {f"facefold.{name}" for name in ignored} & set(modules)

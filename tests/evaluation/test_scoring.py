@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from facefold import Predictor, UserError, evaluate, verify
 from facefold.cli import app
-from facefold.inference.bundle import SHIPPED, load_bundle
+from facefold.inference.bundle import SHIPPED, fingerprints, load_bundle
 from facefold.report.page import report_page
 
 
@@ -42,7 +42,9 @@ def test_a_bundle_is_scored_on_what_it_predicts_with_every_view(data, desk, tmp_
 
 def test_samples_that_a_bundle_learned_from_are_leaks(data, desk, tmp_path):
     (record,) = evaluate(data, model="everyday", cropped=True)
-    load_bundle(SHIPPED).save(tmp_path / "b", "", record.table("samples")["digest"][:7])
+    load_bundle(SHIPPED).save(
+        tmp_path / "b", "", fingerprints(record.table("samples")["digest"][:7])
+    )
     (record,) = evaluate(data, model=tmp_path / "b", cropped=True)
     assert (record.metrics["leak_free"]["leaked"], record.metrics["leak_free"]["n"]) == (7, 28)
 

@@ -1,11 +1,8 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-
-from facefold.evaluation import resuming
 
 ORPHAN = """
 import sys, time
@@ -16,20 +13,6 @@ time.sleep(60)
 print("outlived")
 """
 PARENT = "import os, subprocess, sys; subprocess.run([*sys.argv[1:], str(os.getpid())])"
-
-
-@pytest.mark.parametrize("locked", [True, False])
-def test_finished_folds_stay_until_dvc_has_locked_their_stage(tmp_path, monkeypatch, locked):
-    monkeypatch.chdir(tmp_path)
-    (fold := tmp_path / "fold").mkdir()
-    resuming.discard_later("net", [fold])
-    Path("dvc.lock").touch()
-    if not locked:
-        os.utime("dvc.lock", (0, 0))
-    resuming.settle()
-    Path("dvc.lock").touch()  # By an earlier stage of the next run.
-    resuming.settle()
-    assert fold.exists() != locked
 
 
 @pytest.mark.skipif(os.name != "posix", reason="orphans get a new parent only there")

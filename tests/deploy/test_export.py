@@ -46,7 +46,7 @@ def clips(tmp_path_factory):
 
 
 def exported(record, folder, **settings):
-    return export(str(record.folder.parent), settings, folder / "bundle", SILENT)
+    return export(record.folder.parent, folder / "bundle", track=False, **settings)
 
 
 def recorded(record, data):

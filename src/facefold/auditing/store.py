@@ -1,0 +1,29 @@
+"""The folder that an audit leaves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from facefold.files import read_json
+
+
+@dataclass(frozen=True)
+class AuditStore:
+    folder: Path
+
+    @cached_property
+    def findings(self) -> dict[str, Any]:
+        return read_json(self.folder / "audit.json")
+
+    @cached_property
+    def twins(self) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / "twins.parquet")
+
+    @cached_property
+    def suspects(self) -> np.ndarray:
+        """uint8 (n, 2, 64, 64, 3): the pairs that `findings["suspects"]` describes."""
+        return np.load(self.folder / "suspects.npy")

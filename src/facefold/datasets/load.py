@@ -1,0 +1,85 @@
+"""From files, a table or arrays to a data set of face crops."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from facefold.datasets.cropping import cached_faces
+from facefold.datasets.dataset import RawData
+from facefold.datasets.memory import raw_from_arrays, raw_from_frame
+from facefold.datasets.opening import open_raw
+from facefold.datasets.store import Dataset
+from facefold.errors import UserError
+from facefold.progress import SILENT, Progress
+from facefold.settings.paths import AUDIT, FACES, RAW, portable
+from facefold.settings.preparation import Preparation
+
+
+def load(
+    source: Any,
+    labels: Any = None,
+    subjects: Any = None,
+    *,
+    columns: Mapping[str, Sequence[Any]] | None = None,
+    name: str | None = None,
+    cropped: bool = False,
+    preparation: Mapping[str, Any] | None = None,
+    progress: Progress = SILENT,
+    **settings: Any,
+) -> Dataset:
+    """Read a data set, and crop its faces. The crops are cached, so a second call is quick.
+
+    `source` is a path; a DataFrame with the columns `path` and `label`; or uint8 face crops
+    (N, H, W), (N, H, W, C) or (N, T, H, W, C), with N `labels`, and optionally N `subjects` and
+    further `columns` such as `split`. `settings`, or the mapping `preparation`, take the keys of a
+    data set in `params.yaml`, such as `detector`, `pattern`, `where` and `exclude`.
+
+    >>> data = facefold.load("ravdess", cropped=True, where={"intensity": "strong"})
+    >>> data.faces.shape
+    (672, 8, 128, 128, 3)
+    """
+    chosen = {**(preparation or {}), **settings}
+    if is_named(source):
+        if subjects is not None or columns:
+            raise UserError("`subjects` and `columns` go with arrays; put them in the table.")
+        chosen |= {} if labels is None else {"labels": labels}  # Here, the names of the codes.
+        raw = open_source(source, Preparation.parse(chosen, ""), cropped, progress)
+    elif labels is None:
+        raise UserError("Give a path, a DataFrame of paths, or images with their labels.")
+    else:
+        parsed = Preparation.parse(chosen, "")
+        raw = raw_from_arrays(source, labels, subjects, columns, parsed, progress)
+    return crop(replace(raw, name=name or raw.name), progress)
+
+
+def is_named(source: Any) -> bool:
+    """Whether it names files, as a path or a table of paths does."""
+    return isinstance(source, str | PathLike | pd.DataFrame)
+
+
+def open_source(
+    source: Any, preparation: Preparation, cropped: bool, progress: Progress, **options: Any
+) -> RawData:
+    if not is_named(source):
+        raise UserError("Give a path, a DataFrame of paths, or what `facefold.load` returned.")
+    if isinstance(source, pd.DataFrame):
+        return raw_from_frame(source, preparation, cropped, progress, **options)
+    return open_raw(Path(source), preparation, cropped, progress, **options)
+
+
+def crop(data: RawData | Dataset, progress: Progress) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
+    path = "" if data.digest else portable(data.path)
+    folder = cached_faces(data, progress).folder
+    return Dataset(folder, data.name, portable(data.root), path, data.archive)
+
+
+def stored(name: str) -> Dataset:
+    """A workspace's data set, as DVC's stages left it."""
+    raw, audit = (RAW / name).as_posix(), AUDIT / name
+    return Dataset(FACES / name, name, raw, raw, audit=audit if audit.exists() else None)

@@ -1,0 +1,91 @@
+"""The model that an experiment exports, and whether a record scored that very model."""
+
+import shutil
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from facefold.auditing.checks import check_files
+from facefold.datasets.joining import Selection
+from facefold.errors import UserError
+from facefold.evaluation.experiment import Experiment, inputs_of
+from facefold.evaluation.fit import Fit
+from facefold.evaluation.planning import plan_fits
+from facefold.evaluation.provenance import library_versions
+from facefold.evaluation.tuning import Tuned
+from facefold.evaluation.weights import starting_data
+from facefold.inference.bundle import fingerprints
+from facefold.progress import Progress
+from facefold.protocols.registry import CROSS_DATASET, make_folds
+from facefold.records.record import NO_ANSWER, PROBABILITY, Record
+
+
+@dataclass(frozen=True)
+class FinalModel:
+    selection: Selection
+    fit: Fit
+    tuned: Tuned
+    seen: np.ndarray  # The fingerprints of all that it has learned from.
+    scored_by: Record | None  # The record whose predictions are this model's.
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return self.scored_by.run["versions"] if self.scored_by else library_versions()
+
+
+def final_model(experiment: Experiment, records: list[Record], progress: Progress) -> FinalModel:
+    """A separate or official test set stays unseen. Any other set is all used."""
+    selection, method = experiment.selection(progress), experiment.method
+    manifest = selection.manifest
+    fixed = CROSS_DATASET if experiment.test else "holdout" if "split" in manifest else None
+    record = next((record for record in records if record.run["protocol"] == fixed), None)
+    if record:
+        fold, threads = record.folds[0], record.run["threads"]
+    elif fixed:
+        fold, threads = make_folds(fixed, manifest)[0], None
+    else:
+        fold, threads = make_folds(CROSS_DATASET, manifest.assign(split="train"))[0], None
+    inputs = inputs_of(selection, selection.tensors(method.recipe.extraction, progress))
+    (fit,) = plan_fits(method, inputs, [fold], experiment.study.seeds, threads, progress)
+
+    tuned = _kept(fit, record) if record else None
+    if tuned is None:
+        progress.notice(f"Fitting the final model on {len(fit.development):,} samples.")
+        fit.estimator.prepare(inputs.features)
+        with threadpool_limits(fit.threads), fit.estimator.limit_threads(fit.threads):
+            tuned = fit.tune()
+        shutil.rmtree(fit.unfinished, ignore_errors=True)
+    if record and not _repeats(fit, tuned, record):
+        progress.notice(
+            "The model no longer gives the recorded predictions, as facefold or a library has "
+            "changed; the card says so. Evaluate it again for figures of this very model."
+        )
+        record = None
+    inherited = [part.seen for part in starting_data(method.recipe)]
+    seen = np.concatenate([fingerprints(manifest["digest"].iloc[fold.learned]), *inherited])
+    return FinalModel(selection, fit, tuned, seen, record)
+
+
+def _kept(fit: Fit, record: Record) -> Tuned | None:
+    """The very network that was scored, where its record kept the weights."""
+    name = f"weights-{fit.seed}.safetensors"
+    if name not in record.run["files"]:
+        return None
+    if faults := list(check_files(record)):
+        raise UserError(f"{record.folder}: {faults[0]}")
+    stated = record.run["fits"][0]
+    model = fit.estimator.with_settings(stated["chosen"])
+    model = model.load_weights(record.folder / name, fit.development)
+    model.temperature = stated["temperature"]
+    return Tuned(model, stated["chosen"], [])
+
+
+def _repeats(fit: Fit, tuned: Tuned, record: Record) -> bool:
+    """Whether the model's probabilities for the test samples are the record's."""
+    answers = record.answers
+    answers = answers[(answers["seed"] == fit.seed) & (answers["predicted"] != NO_ANSWER)]
+    recorded = answers[[PROBABILITY + label for label in fit.development.labels]].to_numpy()
+    given = fit.probabilities(tuned.model)
+    tolerance = 0.05 if "bfloat16" in fit.device + record.run["device"] else 1e-3
+    return given.shape == recorded.shape and np.allclose(given, recorded, atol=tolerance)

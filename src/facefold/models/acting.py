@@ -1,0 +1,103 @@
+"""Which of a recipe's settings act. Only those are shown, and no other can be set."""
+
+from collections.abc import Collection
+from typing import Any
+
+from facefold.errors import UserError
+from facefold.models.estimator import Estimator
+from facefold.settings.recipe import Recipe
+
+_OWN = ("model.", "training.")  # What an estimator answers for.
+
+
+def acting_settings(estimator: Estimator, clips: bool) -> dict[str, Any]:
+    """Under dotted keys, without those that are searched or left empty."""
+    recipe = estimator.recipe
+    searched = {key for candidate in recipe.candidates() for key in candidate}
+    settings: dict[str, Any] = {}
+    for key, value in _acting(estimator, clips).items():
+        if isinstance(value, dict) and key.startswith(_OWN):
+            settings |= {f"{key}.{name}": item for name, item in value.items()}
+        elif value not in (None, {}, []):
+            settings[key] = value
+    if not searched:
+        del settings["search.sampler"]
+    return {key: value for key, value in settings.items() if key not in searched}
+
+
+def taken_settings(estimator: Estimator) -> dict[str, Any]:
+    """Those of `model` and `training` that this kind of estimator reads."""
+    settings = estimator.recipe.flat()
+    return {k: v for k, v in settings.items() if k.startswith(_OWN) and estimator.takes(k)}
+
+
+def refuse_idle_settings(estimator: Estimator, changed: Collection[str], clips: bool) -> None:
+    """Refuse what was `changed` or is searched to no effect, and what this kind never reads.
+
+    A recipe's file may hold a setting that waits for another, as `search.trials` does.
+    """
+    recipe = estimator.recipe
+    settings, acting = recipe.flat(), _acting(estimator, clips)
+    model = recipe.model.class_ or recipe.model.name
+    defaults = Recipe().flat()
+
+    def is_idle(key: str) -> bool:
+        within = [name for name in settings if f"{key}.".startswith(f"{name}.")]
+        return bool(within) and within[0] not in acting
+
+    for key in (key for candidate in recipe.candidates() for key in candidate):
+        if is_idle(key):
+            raise UserError(
+                f"A search over {key} has no effect on {model}; put one of its own settings in "
+                "search.space, or set search.sampler to none."
+            )
+    idle = [key for key in changed if is_idle(key) and not _is_cleared(key, settings, defaults)]
+    idle += [
+        key
+        for key, value in settings.items()
+        if key.startswith(_OWN) and key != "model.name"
+        if not estimator.takes(key) and value != defaults[key]
+    ]
+    if idle:
+        where = "clips" if clips else "stills"
+        raise UserError(f"{idle[0]} has no effect on {model} in this recipe on {where}; remove it.")
+
+
+def _is_cleared(key: str, settings: dict[str, Any], defaults: dict[str, Any]) -> bool:
+    """Emptying a setting is how a change takes it out of the recipe's file."""
+    return key in settings and not settings[key] and not defaults[key]
+
+
+def _acting(estimator: Estimator, clips: bool) -> dict[str, Any]:
+    recipe = estimator.recipe
+    trials = [estimator, *map(estimator.with_settings, recipe.candidates())]
+    others = _conditions(estimator, clips)
+    return {
+        key: value
+        for key, value in recipe.flat().items()
+        if (
+            any(trial.acts(key, clips) for trial in trials)
+            if key.startswith(_OWN)
+            else others.get(key, True)
+        )
+    }
+
+
+def _conditions(estimator: Estimator, clips: bool) -> dict[str, bool]:
+    """Whether each setting of `input` and `search` acts, unless it always does."""
+    from facefold.features.descriptors import DESCRIPTORS
+    from facefold.features.extract import is_always_grey, is_timm
+
+    descriptor, sampler = estimator.recipe.input.descriptor, estimator.recipe.search.sampler
+    samples = sampler not in ("none", "grid")
+    return {
+        "paper": False,
+        "input.frames": clips,
+        "input.grey": not is_always_grey(descriptor),
+        "input.radius": descriptor in DESCRIPTORS and DESCRIPTORS[descriptor].has_radius,
+        "input.weights": is_timm(descriptor),
+        "search.space": sampler != "none",
+        "search.trials": samples,
+        "search.proxy": sampler != "none" and estimator.validates,
+        "search.prune": samples and estimator.validates,
+    }
