@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zlib
 
+import cv2
 import numpy as np
 import pillow_heif
 import pytest
@@ -81,6 +82,35 @@ def test_heic_is_turned_upright_whatever_its_extension(tmp_path, name):
 def test_sixteen_bits_are_scaled_not_clipped(tmp_path, suffix):
     path = saved(tmp_path / f"a.{suffix}", GREY.astype(np.uint16) * 257)
     np.testing.assert_array_equal(read_image(path), GREY)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+@pytest.mark.parametrize("suffix", ["png", "tiff", "pnm"])
+@pytest.mark.parametrize("clean", [GREY, CLEAN])
+def test_fewer_bits_in_a_file_of_sixteen_keep_their_brightness(tmp_path, bits, suffix, clean):
+    stored = clean if clean.ndim == 2 else clean[..., ::-1]
+    cv2.imwrite(path := tmp_path / f"a.{suffix}", stored.astype(np.uint16) << (bits - 8))
+    np.testing.assert_allclose(read_image(path), clean, atol=1)
+
+
+def test_a_dark_picture_of_eight_bits_stays_dark(tmp_path):
+    np.testing.assert_array_equal(read_image(saved(tmp_path / "a.png", CLEAN // 8)), CLEAN // 8)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize(
+    "odd", [(282, 2, 3, b"72"), (305, 11, 1, b"\0\0\x80?"), (34665, 2, 2, b"x")]
+)
+def test_only_the_orientation_of_exif_matters(tmp_path, suffix, odd):
+    fields = struct.pack("<HHI4s", 274, 3, 1, b"\6") + struct.pack("<HHI4s", *odd)
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + fields + bytes(4)
+    assert error(read_image(saved(tmp_path / f"a.{suffix}", np.rot90(CLEAN), exif=exif))) < 4
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("exif", [b"Exif\0\0no such thing", b"Exif\0\0II*\0\x08"])
+def test_unreadable_exif_is_ignored(tmp_path, suffix, exif):
+    assert error(read_image(saved(tmp_path / f"a.{suffix}", exif=exif))) < 4
 
 
 @pytest.mark.parametrize(("name", "mode"), [("a.png", "L"), ("a.png", "LA"), ("a.tiff", "P")])

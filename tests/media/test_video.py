@@ -1,5 +1,6 @@
 import struct
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,6 +23,15 @@ KINDS = {
     "hevc.MOV": ("libx265", X265),
     "vp9.webm": ("libvpx-vp9", {"deadline": "realtime"}),
     "xvid.avi": ("mpeg4", {"bf": "2"}),
+    "open-gop.avi": ("mpeg4", {"bf": "2", "g": "30", "sc_threshold": "1000000000"}),
+    "short-gop.avi": ("mpeg4", {"bf": "3", "g": "7", "sc_threshold": "1000000000"}),
+    "open-h264.avi": (
+        "libx264",
+        {"x264-params": "bframes=3:b-adapt=0:scenecut=0:open-gop=1:keyint=10"},
+    ),
+    "mpeg2.avi": ("mpeg2video", {"bf": "2", "sc_threshold": "1000000000"}),
+    "hevc.mts": ("libx265", X265),
+    "h264.mpg": ("libx264", {}),
     "mpeg2.mpg": ("mpeg2video", {"bf": "2"}),
     "wmv2.wmv": ("wmv2", {}),
     "sorenson.flv": ("flv", {}),
@@ -80,6 +90,121 @@ def test_seeking_reaches_the_very_frames_that_are_asked_for(video):
         frames = read_frames(video, 2, first / 25, (first + 3) / 25)
         assert numbers(frames) == [frame.index for frame in frames] == [first, first + 2]
     assert numbers(iter_frames(video, 1, 1.2)) == [25, 26, 27, 28, 29]
+
+
+def joined(path, codec, *parts):
+    """Recordings of 25 frames, appended byte for byte. Each part is arguments of `write`."""
+    contents = []
+    for number, part in enumerate(parts):
+        part = {"stamps": range(25), "draw": lambda n, first=25 * number: picture(first + n)} | part
+        contents.append(write(path, codec, {"bf": "2"}, **part).read_bytes())
+    path.write_bytes(b"".join(contents))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "second"),
+    [
+        ("a.mpg", "mpeg2video", {}),
+        ("a.mpg", "libx264", {}),
+        ("a.mts", "libx264", {}),
+        ("a.mts", "libx264", {"stamps": range(20, 45)}),
+        ("a.mts", "libx264", {"stamps": range(25, 50)}),
+        ("a.mts", "libx264", {"stamps": range(10**6, 10**6 + 25)}),
+        ("a.mts", "libx264", {"draw": lambda n: np.tile(picture(25 + n), (2, 1, 1))}),
+        ("a.m2ts", "mpeg2video", {}),
+        ("a.mkv", "libx264", {}),
+        ("a.webm", "libvpx", {}),
+        ("a.avi", "mpeg4", {}),
+    ],
+)
+def test_joined_recordings_follow_each_other(tmp_path, name, codec, second):
+    path = joined(tmp_path / name, codec, {}, second)
+    frames = list(iter_frames(path))
+    assert numbers(frames) == [frame.index for frame in frames] == list(range(50))
+    assert [frame.time for frame in frames] == pytest.approx(np.arange(50) / 25, abs=0.09)
+    assert numbers(read_frames(path, 2)) == [0, 49]
+    assert numbers(read_frames(path, 1, frames[40].time, frames[41].time)) == [40]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [("a.mp4", "libx264"), ("a.flv", "libx264"), ("a.wmv", "wmv2"), ("a.ogv", "libvpx")],
+)
+def test_a_recording_that_pyav_would_not_reach_is_named(tmp_path, name, codec):
+    options = {"bf": "0"}
+    content = write(tmp_path / name, codec, options).read_bytes()
+    (tmp_path / name).write_bytes(2 * content)
+    assert plain_count(tmp_path / name) in (COUNT, None)
+    with pytest.raises(MediaError, match="several recordings"):
+        read_frames(tmp_path / name, 1)
+
+
+@pytest.mark.parametrize(
+    ("codec", "muxer"), [("libx264", {"mpegts_start_pid": "400"}), ("mpeg2video", {})]
+)
+def test_unlike_transport_streams_are_not_half_read(tmp_path, codec, muxer):
+    first = write(path := tmp_path / "a.mts", stamps=range(200)).read_bytes()
+    path.write_bytes(first + write(path, codec, muxer=muxer).read_bytes())
+    with pytest.raises(MediaError):
+        list(iter_frames(path))
+
+
+def plain_count(path):
+    """How many frames PyAV alone gives, or None if it complains."""
+    try:
+        with av.open(str(path)) as container:
+            return sum(1 for _ in container.decode(video=0))
+    except av.FFmpegError:
+        return None
+
+
+@pytest.mark.parametrize("b_frames", ["0", "2"])
+@pytest.mark.parametrize(
+    "restamp", [lambda ms: ms // 80 * 80, lambda ms: ms // 400 * 400, lambda ms: 0]
+)
+def test_frames_that_share_a_timestamp_are_all_read(tmp_path, b_frames, restamp):
+    source = write(tmp_path / "clean.mkv", options={"bf": b_frames})
+    with av.open(str(source)) as clean, av.open(str(path := tmp_path / "a.mkv"), "w") as output:
+        stream = output.add_stream_from_template(clean.streams.video[0])
+        for packet in filter(lambda packet: packet.size, clean.demux()):
+            packet.pts, packet.dts, packet.stream = restamp(packet.pts), 0, stream
+            output.mux(packet)
+    frames = list(iter_frames(path))
+    assert numbers(frames) == [frame.index for frame in frames] == list(range(COUNT))
+    assert (np.diff([frame.time for frame in frames]) > 0).all()
+    for frame in frames:
+        assert numbers(read_frames(path, 1, frame.time, frame.time + 0.002)) == [frame.index]
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv", "a.mp4", "a.flv"])
+def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path, name):
+    path = write(tmp_path / name)
+    patch(path, b"Lavf", 1, "é".encode("cp1252"))
+    assert numbers(read_frames(path, 2)) == [0, 49]
+
+
+def noise(number):
+    return np.random.default_rng(number).integers(0, 256, (96, 128, 3), "u1")
+
+
+@pytest.mark.parametrize("unit", [1, 2048])
+def test_an_mpg_cut_within_a_frame_is_refused(tmp_path, unit):
+    name = "a.mpg"
+    content = write(tmp_path / name, "mpeg2video", {"bf": "2"}, draw=noise).read_bytes()
+    for share in (0.3, 0.4, 0.5, 0.6, 0.7, 0.8):
+        (tmp_path / name).write_bytes(content[: int(share * len(content)) // unit * unit])
+        assert plain_count(tmp_path / name) < COUNT
+        with pytest.raises(MediaError, match="truncated"):
+            read_frames(tmp_path / name, 1)
+
+
+def test_a_transport_stream_that_lost_packets_is_still_refused(tmp_path):
+    content = write(tmp_path / "a.mts", draw=noise).read_bytes()
+    middle = len(content) // 376 * 188
+    (tmp_path / "a.mts").write_bytes(content[:middle] + content[middle + 5 * 188 :])
+    with pytest.raises(MediaError, match="damaged"):
+        list(iter_frames(tmp_path / "a.mts"))
 
 
 def test_a_short_clip_repeats_frames(tmp_path):
@@ -146,15 +271,26 @@ def test_a_truncated_video_is_refused(tmp_path, name, muxer):
         ("a.ogv", "libvpx"),
     ],
 )
-def test_a_video_cut_anywhere_never_passes_for_a_shorter_one(tmp_path, name, codec):
+def test_a_video_cut_anywhere_never_passes_for_a_shorter_one(tmp_path, name, codec, monkeypatch):
     whole = write(tmp_path / name, codec)
     assert numbers(read_frames(whole, 2)) == [0, 49]
     with av.open(str(whole)) as container:
         starts = [packet.pos for packet in container.demux() if (packet.pos or 0) > 0]
-    for end in [start + 1 for start in starts[1::7]] + [starts[-1] - 1]:
-        (cut := tmp_path / f"{end}{name}").write_bytes(whole.read_bytes()[:end])
+    ends = {start + offset for start in starts[1::7] for offset in (-1, 1)} | {starts[-1] - 1}
+    ends |= {whole.stat().st_size * ninths // 9 for ninths in (4, 5, 7)}
+    cuts = [tmp_path / f"{end}{name}" for end in ends]
+    for end, cut in zip(ends, cuts, strict=True):
+        cut.write_bytes(whole.read_bytes()[:end])
         with pytest.raises(MediaError, match="truncated"):
             read_frames(cut, 1)
+
+    # With only what PyAV reports (errors, corrupt packets, the duration), some would pass.
+    monkeypatch.setattr("facefold.media.packets.is_cut_short", lambda *arguments: False)
+    lengths = []
+    for cut in cuts:
+        with suppress(MediaError):
+            lengths.append(len(list(iter_frames(cut))))
+    assert min(lengths) < COUNT
 
 
 @pytest.mark.parametrize("container", ["avi", "matroska", "asf"])

@@ -1,10 +1,22 @@
-"""Whether a video file was cut short. FFmpeg plays what there is, and says nothing."""
+"""Whether a video file ends where it should. FFmpeg plays what it reaches, and says nothing.
 
+Each check here has a test that shows what PyAV alone lets pass.
+"""
+
+import mmap
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
 _LONGEST_OGG_PAGE = 65_307
+# How a file begins, in the formats of which FFmpeg reads only the first where several are joined.
+_BEGINNINGS = {
+    "mov": rb"ftyp(iso|mp4|qt  |3gp|M4V|avc1)",
+    "flv": rb"FLV\x01.\0\0\0\x09",
+    "asf": re.escape(bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")),
+    "ogg": rb"OggS\0\x02\0{8}",
+}
 
 
 def is_cut_short(path: Path, container: str) -> bool:
@@ -13,6 +25,15 @@ def is_cut_short(path: Path, container: str) -> bool:
         return False
     with path.open("rb") as file:
         return _CHECKS[container](file, path.stat().st_size)
+
+
+def hides_a_recording(path: Path, container: str, first: int, last: int) -> bool:
+    """Whether another file begins in this one, whose packets lie from byte `first` to `last`."""
+    if container not in _BEGINNINGS:
+        return False
+    start = first if container == "ogg" else last  # There FFmpeg reads on, but fails to decode.
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return re.compile(_BEGINNINGS[container]).search(content, start) is not None
 
 
 def _avi(file: BinaryIO, size: int) -> bool:
@@ -68,7 +89,7 @@ def _little(data: bytes) -> int:
 _CHECKS: dict[str, Callable[[BinaryIO, int], bool]] = {
     "avi": _avi,
     "asf": _asf,
-    "matroska,webm": _matroska,
+    "matroska": _matroska,
     "ogg": _ogg,
     "mpegts": _transport_stream,
 }

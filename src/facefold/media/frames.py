@@ -45,6 +45,8 @@ class MediaError(UserError):
 
 def check_file(path: Path) -> None:
     """Name the faults that a decoder would report as an unknown format."""
+    if path.is_fifo():  # Opening it would wait for ever.
+        raise MediaError(path, "is a pipe; save its content as a file.")
     try:
         with path.open("rb") as file:
             head = file.read(64)

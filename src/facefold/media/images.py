@@ -1,41 +1,51 @@
 """Pictures, as a viewer would show them: upright, opaque, 8 bits a channel."""
 
-from collections.abc import Iterator
+import struct
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from facefold.media.frames import MAX_PIXELS, MediaError, check_file, damaged, too_many_pixels
 
 # Content decides the format, whatever the extension says. Pillow knows more, but some of those
 # run outside programs. The commonest come first, which spares loading the other plugins.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "HEIF", "TIFF", "WEBP", "AVIF")
+# What sets a picture upright, for each EXIF orientation.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read_image(path: Path) -> np.ndarray:
     """The picture in a file: uint8 (H, W, 3) RGB, or (H, W) if it is stored as grey."""
     with open_image(path) as image:
-        return to_pixels(image)
+        return _pixels_of_file(image, path.read_bytes)
 
 
 def decode_image(content: bytes) -> np.ndarray:
     """As `read_image`, for a file's content."""
     with _opened(BytesIO(content), Path("The picture")) as image:
-        return to_pixels(image)
+        return _pixels_of_file(image, lambda: content)
 
 
 def to_pixels(image: Image.Image) -> np.ndarray:
     """uint8 (H, W, 3) RGB or (H, W) grey, turned as EXIF says, with transparency shown white."""
-    image = ImageOps.exif_transpose(image)
+    image = _upright(image)
     if image.mode == "F":
         raise ValueError("floating-point pixels have no known range")
     if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits at 255.
-        deep = np.asarray(image).clip(0, 65535)
-        return (deep >> 8 if deep.max() > 255 else deep).astype(np.uint8)
+        return _eight_bits(np.asarray(image))
     paletted = image.mode in ("P", "PA")
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
@@ -45,6 +55,38 @@ def to_pixels(image: Image.Image) -> np.ndarray:
     if paletted and (pixels == pixels[..., :1]).all():
         return pixels[..., 0].copy()
     return pixels
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` also rewrites every other field, and fails on an unusual one."""
+    image.load()  # It turns a TIFF by itself.
+    try:
+        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, struct.error):  # Viewers too ignore EXIF that is unreadable.
+        return image
+    return image if turn is None else image.transpose(turn)
+
+
+def _eight_bits(deep: np.ndarray) -> np.ndarray:
+    """Cameras store 10, 12 or 14 bits in 16 and do not say so; the brightest value tells."""
+    brightest = int(deep.max())
+    depth = next(bits for bits in range(8, 34, 2) if brightest < 2**bits)
+    return (deep.clip(0) >> (depth - 8)).astype(np.uint8)
+
+
+def _pixels_of_file(image: Image.Image, content: Callable[[], bytes]) -> np.ndarray:
+    """Of 16-bit colour Pillow keeps only the upper byte, which 14 bits or fewer leave dark."""
+    if image.format not in ("PNG", "TIFF", "PPM") or image.mode not in ("RGB", "RGBA"):
+        return to_pixels(image)
+    sample = np.asarray(image.resize((16, 16), Image.Resampling.NEAREST))
+    if sample[..., :3].max() >= 2**6:
+        return to_pixels(image)
+    import cv2
+
+    deep = cv2.imdecode(np.frombuffer(content(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if deep is None or deep.dtype != np.uint16 or deep.max() >= 2**14:
+        return to_pixels(image)
+    return _eight_bits(cv2.cvtColor(deep, cv2.COLOR_BGR2RGB))
 
 
 def open_image(path: Path) -> AbstractContextManager[Image.Image]:
