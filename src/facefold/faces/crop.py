@@ -1,5 +1,7 @@
 """The common crop: the framing of FER-2013's pictures, which every detector is calibrated to."""
 
+import cmath
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,14 +39,22 @@ class Face:
     def region(self, align: bool = True) -> Region:
         """What `crop_face` cuts out."""
         box = Region.of_box(*self.box)
-        if self.eyes is None or not align:
+        if self.eyes is None:
             return box
         left, right = (complex(*eye) for eye in self.eyes)
+        if not align:
+            return box.adjusted(degrees=90 * quarter_turns(right - left))
         distance = abs(right - left)
         # Eyes draw together as the head turns; the box keeps the crop from zooming in with them.
         side = max(distance / EYE_DISTANCE, 0.9 * box.width)
         on_eyes = Region((left + right) / 2, (right - left) / distance * side)
         return on_eyes.adjusted(shift=(0.5 - EYE_HEIGHT) * 1j)
+
+
+def quarter_turns(across: complex) -> int:
+    """How far a face lies on its side or head. Up to 60 degrees, a head is merely tilted."""
+    degrees = math.degrees(cmath.phase(across))
+    return round(degrees / 90) if abs(degrees) > 60 else 0
 
 
 def adjust_eyes(eyes: Eyes, shift: complex, scale: float) -> Eyes:

@@ -50,15 +50,14 @@ class Detector(ABC):
         faces: list[Face] = []
         for region in candidates:
             known = any(region.distance(face.region()) < SAME_FACE for face in faces)
-            if not known and (face := self.examine(pixels, region)):
-                # Further looks take out what is left of the candidate's error in size and roll.
-                for _ in range(MORE_LOOKS):
-                    region = face.region()
-                    face = self.examine(pixels, region) or face
-                    if abs(face.region().across / region.across - 1) < 0.03:
-                        break
+            face = None if known else self.examine(pixels, region)
+            if face and (face := self.upright(pixels, self._refined(pixels, face))):
                 faces.append(face)
         return _distinct(faces)
+
+    def upright(self, pixels: np.ndarray, face: Face) -> Face | None:
+        """The face the right way up, for a detector that may take a turned one for upright."""
+        return face
 
     def near(self, pixels: np.ndarray, region: Region) -> Face | None:
         """`examine`, allowing that the head has tilted."""
@@ -79,6 +78,15 @@ class Detector(ABC):
         columns, rows = (math.ceil(area.width * zoom * side + rim) for side in (1, area.aspect))
         view = Region(area.centre, columns / zoom, rows / columns).adjusted(degrees=tilt)
         return [view.place(hit, columns) for hit in self.scan(view.cut(pixels, columns, rows))]
+
+    def _refined(self, pixels: np.ndarray, face: Face) -> Face:
+        """Further looks take out what is left of the candidate's error in size and roll."""
+        for _ in range(MORE_LOOKS):
+            region = face.region()
+            face = self.examine(pixels, region) or face
+            if abs(face.region().across / region.across - 1) < 0.03:
+                break
+        return face
 
     def _sweep(self, pixels: np.ndarray) -> Iterator[list[Face]]:
         """The faces of each band of sizes, from large to small. A face that two bands see keeps

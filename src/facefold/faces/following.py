@@ -20,7 +20,8 @@ def follow_largest(detector: Detector, frames: Sequence[np.ndarray]) -> list[Fac
         if last is None:
             face = detector.largest(pixels)
         else:
-            face = detector.near(pixels, last[1]) or _moved(detector, *last, pixels)
+            face = detector.near(pixels, last[1])
+            face = detector.upright(pixels, face) if face else _moved(detector, *last, pixels)
         if face:
             last = pixels, face.region()
         found.append(face)

@@ -10,7 +10,7 @@ from facefold.faces.detector import SAME_FACE, Detector, WholePicture
 from facefold.faces.following import may_have_moved
 from facefold.faces.region import Region, to_grey
 from facefold.faces.scanning import Scanner
-from facefold.faces.track import Track
+from facefold.faces.track import MATCHING, Track
 
 SIGHTINGS = 3  # Frames in a row that confirm a face of which the detector is not sure.
 THUMBNAIL = 64  # Pixels across.
@@ -66,6 +66,8 @@ class FaceTracker:
                 track.miss(time)
             elif track.wants_look(time):
                 face = self._detector.near(pixels, track.region)
+                if face and track.match < MATCHING:  # It may have been turned since the last frame.
+                    face = self._detector.upright(pixels, face)
                 if face and not _taken(face.region(), present):
                     track.sight(pixels, face, time)
                 else:

@@ -9,7 +9,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from facefold.errors import UserError
-from facefold.faces.crop import Eyes, Face, adjust_eyes
+from facefold.faces.crop import Eyes, Face, adjust_eyes, quarter_turns
 from facefold.faces.detector import SAME_FACE, Detector
 from facefold.faces.eyes import SMALLEST_FACE, EyeFinder
 from facefold.faces.region import Region
@@ -23,6 +23,8 @@ BOX_SHIFT, BOX_SCALE = -0.01 - 0.003j, 0.88
 EYE_SHIFT, EYE_SCALE = 0.019 + 0.05j, 0.974
 
 CANDIDATE_SCORE, FACE_SCORE = 0.5, 0.75
+UPRIGHT_SCORE = 0.9  # No turned face of the London set, JAFFE or the sample videos scores so high.
+SCORE_NOISE = 0.02
 
 
 def cached_weights() -> Path:
@@ -76,6 +78,14 @@ class YuNet(Detector):
         return [_box(row) for row in _run(self._networks.scan, pixels)]
 
     def examine(self, pixels: np.ndarray, region: Region) -> Face | None:
+        face = self._look(pixels, region)
+        if face is None or face.eyes is None:  # Only its eyes can say that a face is turned.
+            return None if quarter_turns(region.across) else face
+        # YuNet's eyes are several per cent off; where the cascade sees them it is more exact.
+        exact = self._eye_finder.find(pixels, face.region())
+        return Face.at(Region.of_box(*face.box), exact, face.score) if exact else face
+
+    def _look(self, pixels: np.ndarray, region: Region) -> Face | None:
         view, size = region.adjusted(scale=1.6), 128
         rows = _run(self._networks.examine, view.cut(pixels, size))
         row = min(rows, key=lambda row: abs(_box(row).centre - size * (0.5 + 0.5j)), default=None)
@@ -85,10 +95,18 @@ class YuNet(Detector):
         if box.distance(region) > 1.5 * SAME_FACE:
             return None
         marks = [view.locate(complex(*row[i : i + 2]), size) for i in range(4, 14, 2)]
-        rough = Face.at(box, _eyes(marks, box), row[14])
-        # YuNet's eyes are several per cent off; where the cascade sees them it is more exact.
-        exact = rough.eyes and self._eye_finder.find(pixels, rough.region())
-        return Face.at(box, exact, rough.score) if exact else rough
+        return Face.at(box, _eyes(marks, box), row[14])
+
+    def upright(self, pixels: np.ndarray, face: Face) -> Face | None:
+        """YuNet marks a turned face as if it were upright, but scores it higher once it is."""
+        if face.score >= UPRIGHT_SCORE:
+            return face
+        region = face.region()
+        turned = (self._look(pixels, region.adjusted(degrees=turn)) for turn in range(45, 360, 45))
+        best = max(filter(None, turned), key=lambda other: other.score, default=face)
+        if best.score < face.score + SCORE_NOISE:
+            return face
+        return self._refined(pixels, best) if best.eyes else None
 
 
 def _run(network: cv2.FaceDetectorYN, pixels: np.ndarray) -> list[list[float]]:
