@@ -8,10 +8,12 @@ import pytest
 from facefold.datasets.demo import generate
 from facefold.datasets.demo.people import invent_person
 from facefold.datasets.demo.portrait import Shot, draw
+from facefold.faces.weights import FILE_NAME
 
 
 def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"  # Before torch is imported, or it crowds the other workers.
+    os.environ["HF_HUB_OFFLINE"] = "1"
 
 
 @pytest.fixture(scope="session")
@@ -23,13 +25,16 @@ def real_data():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_surroundings():
-    """No test may write to a developer's MLflow server or cache."""
+def _own_surroundings(tmp_path_factory):
+    """No test may write to a developer's MLflow server or cache, or find YuNet there."""
+    weights = tmp_path_factory.mktemp("weights")
+    (weights / FILE_NAME).with_suffix(".refused").touch()  # The default is then Viola-Jones.
     with pytest.MonkeyPatch.context() as patch:
         for name in ("MLFLOW_TRACKING_URI", "FACEFOLD_CACHE", "DVC_ROOT"):
             patch.delenv(name, raising=False)
         for name in ("FACEFOLD_SCHEDULER", "OPTUNA_STORAGE"):
             patch.delenv(name, raising=False)
+        patch.setenv("FACEFOLD_WEIGHTS", str(weights))
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
         yield
 

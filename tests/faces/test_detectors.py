@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from facefold.errors import UserError
-from facefold.faces import follow_largest, load_detector
+from facefold.faces import crop_face, follow_largest, load_detector
 
 
 def centre(face):
@@ -88,11 +89,29 @@ def test_mistakes_name_their_cure(name, weights, message, tmp_path):
         load_detector(name, weights and tmp_path / weights)
 
 
-def test_unreachable_weights_are_an_error_not_another_detector(monkeypatch, tmp_path):
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+def test_unreachable_weights_are_an_error_not_another_detector():
     with pytest.raises(UserError, match="could not be downloaded"):
         load_detector("yunet")
+
+
+@pytest.mark.parametrize("degrees", [90, 135, 180, 225, 270])
+def test_a_turned_face_is_set_upright_or_not_found(yunet, real_data, degrees):
+    paths = sorted((real_data / "london" / "happy").glob("*.jpg"))[:8]
+    pictures = [np.array(Image.open(path).rotate(degrees)) for path in paths]
+    faces = [face for pixels in pictures for face in yunet.detect(pixels)]
+    assert len(faces) >= 4
+    for face in faces:
+        error = face.region().adjusted(degrees=degrees).across
+        assert abs(np.angle(error, deg=True)) < 10
+
+
+def test_a_clip_that_turns_over_gives_upright_crops(yunet, scene):
+    upright = scene((4, 200, 100, 100))
+    frames = [upright, np.ascontiguousarray(upright[::-1, ::-1])]
+    faces = follow_largest(yunet, frames)
+    for align in (True, False):
+        first, second = (crop_face(*each, 48, align) for each in zip(frames, faces, strict=True))
+        assert np.abs(first.astype(int) - second).mean() < 12
 
 
 def test_importing_loads_no_heavy_library():

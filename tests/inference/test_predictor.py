@@ -8,7 +8,6 @@ from commands import run
 from PIL import Image
 
 from facefold import Predictor, UserError
-from facefold.faces import yunet
 from facefold.inference.bundle import SHIPPED
 
 TWO = ((0, 90, 100, 100), (1, 290, 100, 80))
@@ -87,24 +86,6 @@ def test_smoothing_counts_seconds_and_not_frames():
         for time in np.linspace(0, 0.5, steps + 1)[1:]:
             (face,) = stream.update(after, time)
         np.testing.assert_allclose(list(face.probabilities.values()), end + (start - end) / np.e)
-
-
-def test_without_yunet_it_says_so_and_does_not_ask_again(tmp_path, monkeypatch, caplog):
-    import huggingface_hub
-
-    asked = []
-
-    def refuse(*names):
-        asked.append(names)
-        raise ConnectionError
-
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", refuse)
-    monkeypatch.setattr(yunet, "user_cache_path", lambda name: tmp_path)
-    assert [Predictor().detector.name for _ in range(2)] == ["viola-jones"] * 2
-    assert len(asked) == 1
-    assert caplog.text.count("found by Viola-Jones") == 2
-    with pytest.raises(UserError, match="could not be downloaded"):
-        Predictor(detector="yunet")
 
 
 @pytest.mark.parametrize(

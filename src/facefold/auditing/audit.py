@@ -61,8 +61,10 @@ def audit(
     settings = Preparation.parse(preparation, "")
     table = Path(predictions) if isinstance(predictions, str | PathLike) else predictions
     coded = table is not None and has_codes(table)
-    opened = open_raw(Path(path), settings, cropped, progress, optional_labels=coded)
-    training = open_other(Path(against), settings, cropped, progress) if against else None
+    opened = open_raw(Path(path), settings, cropped, progress, optional_labels=coded, strict=False)
+    training = None
+    if against:
+        training = open_other(Path(against), settings, cropped, progress, strict=False)
     store = cached_faces(opened, progress)
     own = cached_audit(store, progress)
     findings, suspects = dict(own.findings), own.suspects

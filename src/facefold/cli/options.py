@@ -30,7 +30,11 @@ Layout = Annotated[
     str | None, Option(help="Name the layout, such as ferplus.", rich_help_panel=_READING)
 ]
 Detector = Annotated[
-    str | None, Option(help="viola-jones (default), yunet or dlib.", rich_help_panel=_READING)
+    str | None,
+    Option(
+        help="yunet, viola-jones, dlib or none; by default YuNet, if it can be had.",
+        rich_help_panel=_READING,
+    ),
 ]
 DetectorWeights = Annotated[
     str | None, Option(help="The file of YuNet's or dlib's model.", rich_help_panel=_READING)

@@ -57,7 +57,7 @@ def hash_sources(dataset: RawData, base: Path, progress: Progress = SILENT) -> p
     """Each raw file's name within `base`, and its SHA-256."""
     files = dataset.files
     parts = map_spans(
-        lambda span: [file_digest(path) for path in files[span]],
+        lambda span: [_digest(path) for path in files[span]],
         len(files),
         64,
         "Hashing",
@@ -70,6 +70,13 @@ def hash_sources(dataset: RawData, base: Path, progress: Progress = SILENT) -> p
     return pd.DataFrame({"file": names, "sha256": digests})
 
 
+def _digest(path: Path) -> str:
+    try:
+        return file_digest(path)
+    except OSError:  # One file must not stop the others; reading it will name the fault.
+        return "unreadable"
+
+
 def prepare_faces(
     dataset: RawData,
     sources: pd.DataFrame,
@@ -78,7 +85,7 @@ def prepare_faces(
     progress: Progress = SILENT,
 ) -> Dataset:
     weights = preparation.detector_weights
-    detector = load_detector(preparation.detector, Path(weights) if weights else None)
+    detector = load_detector(preparation.detector, Path(weights) if weights else None, progress)
     rows = np.arange(len(dataset.manifest))
     notes = list(dataset.notes)
     if preparation.limit and preparation.limit < len(rows):

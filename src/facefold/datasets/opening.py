@@ -7,6 +7,7 @@ from pathlib import Path
 from facefold.cache import cache_folder
 from facefold.datasets.archives import is_archive, unpack
 from facefold.datasets.dataset import RawData, class_counts
+from facefold.datasets.detection import with_detector
 from facefold.datasets.layouts import read_dataset
 from facefold.datasets.roles import expressiveness
 from facefold.datasets.selection import select
@@ -24,17 +25,25 @@ def open_raw(
     progress: Progress = SILENT,
     *,
     optional_labels: bool = False,
+    default_detector: str | None = None,
+    strict: bool = True,
 ) -> RawData:
     """Read a data set or its archive, and say what was understood.
 
-    Face crops skip detection, unless a detector is named. `preparation.labels` is refused on a set
-    without codes, unless it serves something else too: `optional_labels`.
+    `preparation.labels` is refused on a set without codes, unless it serves something else too:
+    `optional_labels`. `with_detector` explains `default_detector` and `strict`.
     """
-    return prepared(_open(path, preparation), cropped, progress, optional_labels)
+    raw = _open(path, preparation)
+    return prepared(raw, cropped, progress, optional_labels, default_detector, strict)
 
 
 def open_other(
-    path: Path, preparation: Preparation, cropped: bool = False, progress: Progress = SILENT
+    path: Path,
+    preparation: Preparation,
+    cropped: bool = False,
+    progress: Progress = SILENT,
+    *,
+    strict: bool = True,
 ) -> RawData:
     """Read a second set, given the first set's `preparation`.
 
@@ -51,7 +60,7 @@ def open_other(
     else:
         with suppress(UserError):
             raw = _better(raw, _open(path, own))
-    return prepared(raw, cropped, progress, optional_labels=True)
+    return prepared(raw, cropped, progress, optional_labels=True, strict=strict)
 
 
 def _better(patterned: RawData, recognised: RawData) -> RawData:
@@ -66,15 +75,18 @@ def _better(patterned: RawData, recognised: RawData) -> RawData:
     return recognised if expressiveness(own) > expressiveness(matched) else patterned
 
 
-def prepared(raw: RawData, cropped: bool, progress: Progress, optional_labels: bool) -> RawData:
+def prepared(
+    raw: RawData,
+    cropped: bool,
+    progress: Progress,
+    optional_labels: bool,
+    default_detector: str | None = None,
+    strict: bool = True,
+) -> RawData:
     """The last step for every data set, from files or from Python."""
-    named = "detector" in raw.preparation.model_fields_set
-    if cropped or (not named and raw.cropped):
-        changes = {"detector": "none", "detector_weights": None}
-        raw = replace(raw, preparation=raw.preparation.model_copy(update=changes))
     raw = select(raw, optional_labels)
     progress.notice(raw.describe())
-    return raw
+    return with_detector(raw, cropped, default_detector, strict, progress)
 
 
 def _open(path: Path, preparation: Preparation, doubt_pattern: bool = False) -> RawData:

@@ -1,22 +1,17 @@
 """YuNet (Wu, Peng and Yu, 2023): a network of 76,000 weights that also finds turned heads."""
 
-import shutil
 import threading
 from pathlib import Path
 
 import cv2
 import numpy as np
-from platformdirs import user_cache_path
 
 from facefold.errors import UserError
 from facefold.faces.crop import Eyes, Face, adjust_eyes, quarter_turns
 from facefold.faces.detector import SAME_FACE, Detector
 from facefold.faces.eyes import SMALLEST_FACE, EyeFinder
 from facefold.faces.region import Region
-from facefold.files import atomic
-
-REPOSITORY = "opencv/face_detection_yunet"
-FILE_NAME = "face_detection_yunet_2023mar.onnx"
+from facefold.faces.weights import FILE_NAME
 
 # To the common crop, on the London set.
 BOX_SHIFT, BOX_SCALE = -0.01 - 0.003j, 0.88
@@ -25,29 +20,6 @@ EYE_SHIFT, EYE_SCALE = 0.019 + 0.05j, 0.974
 CANDIDATE_SCORE, FACE_SCORE = 0.5, 0.75
 UPRIGHT_SCORE = 0.9  # No turned face of the London set, JAFFE or the sample videos scores so high.
 SCORE_NOISE = 0.02
-
-
-def cached_weights() -> Path:
-    """Where the weights are kept. Finding them in the hub's own cache takes a slow import."""
-    return user_cache_path("facefold") / FILE_NAME
-
-
-def fetch_weights() -> Path:
-    """YuNet's weights, downloaded from the model hub the first time."""
-    if (path := cached_weights()).is_file():
-        return path
-    from huggingface_hub import hf_hub_download
-
-    try:
-        downloaded = hf_hub_download(REPOSITORY, FILE_NAME)
-    except Exception as error:  # Which errors a refusal raises depends on the hub's HTTP client.
-        raise UserError(
-            f"YuNet's weights could not be downloaded from {REPOSITORY} on Hugging Face: give "
-            f"a copy of {FILE_NAME} as the detector's weights, or use viola-jones."
-        ) from error
-    with atomic(path) as draft:
-        shutil.copyfile(downloaded, draft)
-    return path
 
 
 class _Networks(threading.local):

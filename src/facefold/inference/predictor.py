@@ -115,7 +115,9 @@ def _detector(
     # A model may lean on small habits of its detector, so the same one gives the audited accuracy.
     if trained == "dlib" or (trained == "viola-jones" and not weights):
         name = name or trained
-    return load_detector(name or "yunet", weights) if name or weights else best_detector(progress)
+    if name or weights:
+        return load_detector(name or "yunet", weights, progress)
+    return best_detector(progress)
 
 
 def _pixels(picture: Picture) -> np.ndarray:

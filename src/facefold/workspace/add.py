@@ -11,7 +11,7 @@ import numpy as np
 
 from facefold.datasets import RawData
 from facefold.datasets.cropping import natural_size
-from facefold.datasets.opening import open_raw
+from facefold.datasets.opening import dataset_name, open_raw
 from facefold.errors import UserError
 from facefold.faces import load_detector
 from facefold.models.estimator import Estimator
@@ -63,6 +63,9 @@ def add_dataset(
     params = load_params(Path())
     here = next((key for key in params.datasets if path.resolve() == (RAW / key).resolve()), None)
     stored = params.datasets[here].model_dump() if here and not name else {}
+    known = params.datasets.get(name or _plain(dataset_name(path)))
+    if known and not cropped:  # Its detector was chosen when it was first added.
+        stored |= known.model_dump(include={"detector", "detector_weights"})
     opened = open_raw(path, Preparation.parse({**stored, **preparation}, ""), cropped, progress)
     dataset, settings = opened, opened.preparation
     name = name or here or _plain(opened.name) or "faces"
