@@ -18,8 +18,9 @@ BOX_SHIFT, BOX_SCALE = -0.01 - 0.003j, 0.88
 EYE_SHIFT, EYE_SCALE = 0.019 + 0.05j, 0.974
 
 CANDIDATE_SCORE, FACE_SCORE = 0.5, 0.75
-UPRIGHT_SCORE = 0.9  # No turned face of the London set, JAFFE or the sample videos scores so high.
-SCORE_NOISE = 0.02
+# The highest scores of faces turned to any angle, and right over, are a little below these.
+NOT_ASKEW, NOT_INVERTED = 0.9, 0.92
+SCORE_NOISE = 0.015
 
 
 class _Networks(threading.local):
@@ -71,10 +72,11 @@ class YuNet(Detector):
 
     def upright(self, pixels: np.ndarray, face: Face) -> Face | None:
         """YuNet marks a turned face as if it were upright, but scores it higher once it is."""
-        if face.score >= UPRIGHT_SCORE:
+        if face.score >= NOT_INVERTED:
             return face
         region = face.region()
-        turned = (self._look(pixels, region.adjusted(degrees=turn)) for turn in range(45, 360, 45))
+        turns = [180] if face.score >= NOT_ASKEW else range(45, 360, 45)
+        turned = (self._look(pixels, region.adjusted(degrees=turn)) for turn in turns)
         best = max(filter(None, turned), key=lambda other: other.score, default=face)
         if best.score < face.score + SCORE_NOISE:
             return face
