@@ -161,5 +161,5 @@ def test_a_set_is_recognised_in_its_archive(lay, tmp_path, monkeypatch, layout, 
     lay(f"in/set/{name}", f"in/__MACOSX/set/{name}", "in/set/Thumbs.db", "in/._set")
     lay({"in/set/documents/README.txt": "Terms"})
     shutil.make_archive(str(tmp_path / "download"), "zip", tmp_path / "in")
-    dataset = open_raw(tmp_path / "download.zip", Preparation())
+    dataset = open_raw(tmp_path / "download.zip", Preparation(), cropped=True)
     assert (dataset.layout, len(dataset.manifest)) == (layout, 1)

@@ -82,5 +82,5 @@ def test_a_dataframe_reads_as_its_csv(lay):
     frame = pd.DataFrame({"File": ["x/b.jpg", root / "x/a.jpg"], "label": [1, 0], "fold": [0, 1]})
     frame.to_csv("labels.csv")
     raw = raw_from_frame(frame, cropped=True)
-    pd.testing.assert_frame_equal(raw.manifest, open_raw(root, Preparation()).manifest)
+    pd.testing.assert_frame_equal(raw.manifest, open_raw(root, Preparation(), True).manifest)
     assert cached_faces(raw).manifest["status"].tolist() == ["ok", "ok"]

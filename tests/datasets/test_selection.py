@@ -17,7 +17,7 @@ d.jpg,4,8,test,F,2
 def opened(lay, monkeypatch):
     root = lay(*(f"set/{name}.jpg" for name in "abcd"), {"set/labels.csv": TABLE})
     monkeypatch.chdir(root)
-    return lambda **settings: open_raw(root / "set", Preparation.parse(settings, ""))
+    return lambda **settings: open_raw(root / "set", Preparation.parse(settings, ""), cropped=True)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_names_without_codes_are_refused_but_for_a_second_set(lay):
     root, settings = lay("sad/a.jpg", "happy/a.jpg"), Preparation(labels=["a", "b"])
     with pytest.raises(UserError, match="names already"):
         open_raw(root, settings)
-    assert open_other(root, settings).preparation.labels is None
+    assert open_other(root, settings, True).preparation.labels is None
 
 
 @pytest.mark.parametrize(
