@@ -16,6 +16,7 @@ from facefold.settings.preparation import Preparation
 
 
 def run(bench):
+    settings = Preparation(size=128, detector="viola-jones")
     pixel_table(bench, 3600 * bench.scale)
     faces, eyes = (
         cv2.CascadeClassifier(f"{cv2.data.haarcascades}haarcascade_{name}.xml")
@@ -42,7 +43,7 @@ def run(bench):
         folder = Path(kind.split()[0])
         generate(folder, takes=1, margin=0.5, **options)
         files = multiplied(folder, bench.scale)
-        ours = seconds(lambda f=folder: cached_faces(open_raw(f, Preparation(size=128)), SILENT))
+        ours = seconds(lambda f=folder: cached_faces(open_raw(f, settings), SILENT))
         theirs = seconds(lambda read=read, files=files: list(map(read, files)))
         bench.show(f"Faces of {len(files)} {kind}", ours, "OpenCV's face and eye cascades", theirs)
 
