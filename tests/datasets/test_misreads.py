@@ -44,7 +44,7 @@ def paths(form, labels=("happy", "sad"), people=("anna", "ben", "carl"), takes=2
 
 
 def understood(root, **preparation):
-    return open_raw(root, Preparation(**preparation)).understood
+    return open_raw(root, Preparation(**preparation), cropped=True).understood
 
 
 def offers(root):
@@ -280,12 +280,13 @@ def test_a_pattern_does_not_take_a_wrapping_folder_for_a_field(lay):
     ],
 )
 def test_a_second_set_takes_the_pattern_only_if_it_fits(lay, pattern, form, layout):
-    found = open_other(lay(*paths(form)), Preparation(pattern=pattern)).understood
+    found = open_other(lay(*paths(form)), Preparation(pattern=pattern), True).understood
     assert (found["layout"], found["classes"]) == (layout, BOTH)
 
 
 def test_a_pattern_that_matches_a_published_set_by_chance_gives_way(lay):
     root = lay(*paths("1{n:03d}_DFA_{label}_XX.flv", ("HAP", "SAD")))
     assert (
-        open_other(root, Preparation(pattern="{subject}_{label}_*")).understood["classes"] == BOTH
+        open_other(root, Preparation(pattern="{subject}_{label}_*"), True).understood["classes"]
+        == BOTH
     )
