@@ -26,21 +26,25 @@ def as_arranged(tree: Tree, samples: Samples) -> Samples:
 
 def _split_by_folders(tree: Tree, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Split folders outrank the split that a file's name or the set's own list gives."""
-    sources = rows["source"]
-    present = sources.isin(set(tree.media)) | sources.isin(set(map(folder_of, tree.media)))
-    folders = sources[present].map(folder_of)
-    splits = folders.map(split_folders(folders.unique()))
-    inside, outside = splits.dropna(), splits.index[splits.isna()]
-    if inside.empty or (inside.nunique() == 1 and outside.empty):
+    sources = rows["source"].tolist()
+    present = {*tree.media, *map(folder_of, tree.media)}
+    folders = {row: folder_of(source) for row, source in enumerate(sources) if source in present}
+    splits = split_folders(set(folders.values()))
+    inside = pd.Series({row: splits[name] for row, name in folders.items() if name in splits})
+    outside = [row for row, name in folders.items() if name not in splits]
+    if not splits or (inside.nunique() == 1 and not outside):
         return rows, []
-    names = sources.str.rpartition("/")[2]
-    if inside.nunique() == 1 or not names[outside].isin(names[inside.index]).all():
-        example = outside[names[outside].isin(names[inside.index]).argmin()]
+    # Some downloads hold the whole set a second time, beside the splits.
+    names = {Path(sources[row]).name for row in inside.index} if outside else set()
+    lost = [row for row in outside if inside.nunique() == 1 or Path(sources[row]).name not in names]
+    if lost:
         raise UserError(
             f"In {tree.root}, {sources[inside.index[0]]} lies in a split folder but "
-            f"{sources[example]} in none; move it into one, or give a folder without splits."
+            f"{sources[lost[0]]} in none; move it into one, or give a folder without splits."
         )
-    notes = listed("Left out as copies outside the split folders", sources[outside].tolist())
+    notes = listed(
+        "Left out as copies outside the split folders", [sources[row] for row in outside]
+    )
     rows = rows.drop(outside)
     if "split" not in rows:
         return rows.assign(split=inside), notes

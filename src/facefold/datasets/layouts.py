@@ -27,8 +27,8 @@ from facefold.datasets import (
 )
 from facefold.datasets.archives import is_archive
 from facefold.datasets.dataset import MARKER, RawData, Samples, listed
+from facefold.datasets.evidence import unread_labels
 from facefold.datasets.names import check_names
-from facefold.datasets.plausibility import unread_labels
 from facefold.datasets.readings import (
     Reader,
     Reading,

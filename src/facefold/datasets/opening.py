@@ -56,11 +56,21 @@ def open_other(
             shared = own.model_copy(update={"pattern": preparation.pattern})
             raw = _open(path, shared, doubt_pattern=True)
     if raw is None or len(raw.unused) > len(raw.files):
-        raw = _open(path, own)
+        raw = _open_unaided(path, own)
     else:
         with suppress(UserError):
             raw = _better(raw, _open(path, own))
     return prepared(raw, cropped, progress, optional_labels=True, strict=strict)
+
+
+def _open_unaided(path: Path, preparation: Preparation) -> RawData:
+    try:
+        return _open(path, preparation)
+    except UserError as error:
+        if "--pattern" not in str(error) and "--layout" not in str(error):
+            raise
+        limit = "This is the second set: a --pattern must fit both, and --layout is for the first."
+        raise UserError(f"{error}\n{limit}") from None
 
 
 def _better(patterned: RawData, recognised: RawData) -> RawData:

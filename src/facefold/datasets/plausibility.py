@@ -1,19 +1,17 @@
 """The check that every reading passes: do the paths themselves suggest another?
 
-Each function takes the files and what a reader made of them, and returns its doubt as a clause.
+Each function returns its doubt as a clause, or None.
 """
 
-from collections import Counter, defaultdict
-
-import pandas as pd
+from collections import defaultdict
 
 from facefold.datasets.dataset import Samples, first_few
+from facefold.datasets.evidence import Evidence, unread_labels
 from facefold.datasets.roles import (
     common_role,
     expression_in,
     expressiveness,
     folder_of,
-    levels,
     role,
     words,
 )
@@ -23,17 +21,16 @@ from facefold.labels import LABELS, canonical_label
 
 _MOST_CLASSES = 30  # The largest sets of compound expressions have fewer.
 _DEGREES = {"low", "mid", "medium", "high", "mild", "slight", "weak", "normal", "strong", "very"}
-_ANNOTATIONS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml")
 
 
 def doubt(tree: Tree, layout: str, samples: Samples, named: bool = False) -> str | None:
     """Why the reading may be wrong. A layout that the user `named` settles all but the plainest."""
     if layout == "table" or samples.pixels is not None:
         return None  # The labels do not come from the paths.
+    case = Evidence(tree, samples)
     if named:
-        labels = _classes(samples)
-        is_plain = layout == "folders" and not expressiveness(labels)
-        return _expressions_in_other_folders(tree, samples, least=0.5) if is_plain else None
+        is_plain = layout == "folders" and not case.expressiveness
+        return _expressions_in_other_folders(case, least=0.5) if is_plain else None
     checks = [
         _expressions_in_other_folders,
         _expressions_in_file_names,
@@ -47,103 +44,67 @@ def doubt(tree: Tree, layout: str, samples: Samples, named: bool = False) -> str
         checks += [_two_levels_that_cross, _class_folders_left_out, _photos_as_frames]
     else:
         checks += [_folders_that_contradict_names, _class_folders_left_out]
-    return next(filter(None, (check(tree, samples) for check in checks)), None)
+    return next(filter(None, (check(case) for check in checks)), None)
 
 
-def _classes(samples: Samples) -> list[str]:
-    return sorted(samples.rows["label"].unique())
-
-
-def _folders(samples: Samples) -> pd.Series:
-    return samples.rows["source"].map(folder_of)
-
-
-def _levels(tree: Tree, samples: Samples) -> list[pd.DataFrame]:
-    """For each depth, the samples that reach it, with the name of their `folder` there."""
-    rows = samples.rows
-    folders = [source if source in tree.series else folder_of(source) for source in rows["source"]]
-    found = [[level.get(folder) for folder in folders] for level in levels(set(folders))]
-    return [rows.assign(folder=names).dropna(subset="folder") for names in found]
-
-
-def _expressions_in_other_folders(tree: Tree, samples: Samples, least: float = 0) -> str | None:
+def _expressions_in_other_folders(case: Evidence, least: float = 0) -> str | None:
     """In `anna/bored/1.jpg` the first folder is a person."""
-    own = expressiveness(_classes(samples))
+    own = case.expressiveness
     if own == 1:
         return None
-    for level in _levels(tree, samples):
+    for level in case.levels:
         names = sorted(level["folder"].unique())
         found = [name for name in names if expression_in(name)]
         is_plain = any(canonical_label(name) in LABELS for name in found)
         if expressiveness(names) > max(own, least) and (len(found) > 1 or is_plain):
             return (
-                f"the classes would be {first_few(_classes(samples))}, but other folders are "
+                f"{case.would_be}, but other folders are "
                 f"named after expressions ({first_few(found)})"
             )
     return None
 
 
-def _expressions_in_file_names(tree: Tree, samples: Samples) -> str | None:
+def _expressions_in_file_names(case: Evidence) -> str | None:
     """In `anna/happy_1.jpg` too."""
-    if expressiveness(_classes(samples)):
+    if case.expressiveness:
         return None
-    pairs = spread(samples.rows[["source", "label"]].to_numpy().tolist())
+    pairs = zip(spread(case.sources), spread(case.samples.rows["label"].tolist()), strict=True)
     found = [(expression_in(source.rpartition("/")[2]), label) for source, label in pairs]
     said = {(word, label) for word, label in found if word}
     is_mixed = len(said) > len({label for _, label in said})  # `3/happy_1.jpg` agrees with itself.
     if is_mixed and 2 * sum(1 for word, _ in found if word) > len(found):
         return (
-            f"the classes would be {first_few(_classes(samples))}, but the files are named after "
+            f"{case.would_be}, but the files are named after "
             f"expressions ({first_few(sorted({word for word, _ in said}))})"
         )
     return None
 
 
-def _labels_in_other_files(tree: Tree, samples: Samples) -> str | None:
-    if not expressiveness(_classes(samples)) and (file := unread_labels(tree, samples.tables)):
-        return (
-            f"the classes would be {first_few(_classes(samples))}, but {file} seems to hold labels"
-        )
+def _labels_in_other_files(case: Evidence) -> str | None:
+    if not case.expressiveness and (file := unread_labels(case.tree, case.samples.tables)):
+        return f"{case.would_be}, but {file} seems to hold labels"
     return None
 
 
-def unread_labels(tree: Tree, read: list[str]) -> str | None:
-    """A file that seems to label samples, as opposed to a README or a list of the classes."""
-    others = sorted(set(tree.files).difference(tree.media, read))
-    for file in others:
-        if {"label", "labels", "annotations"}.intersection(file.lower().split("/")[:-1]):
-            return file
-    texts = [file for file in others if file.lower().endswith(_ANNOTATIONS)]
-    mentions: Counter[str] = Counter()
-    for file in spread([file for file in texts if "readme" not in file.lower()], 32):
-        if (path := tree.root / file).is_file():
-            with path.open(encoding="utf-8", errors="replace") as text:
-                found = map(canonical_label, words(text.read(16_000)))
-            mentions.update(word for word in found if word in LABELS)
-        if len(mentions) > 1 and mentions.total() > 3 * len(mentions):
-            return file
-    return None
-
-
-def _classes_that_are_none(tree: Tree, samples: Samples) -> str | None:
-    classes = _classes(samples)
+def _classes_that_are_none(case: Evidence) -> str | None:
+    classes = case.classes
     if found := common_role(classes):
-        return f"the classes would be {first_few(classes)}, which look like {found}"
+        return f"{case.would_be}, which look like {found}"
     for name in classes:
         if role(name) in ("kinds of file", "splits"):
             return f"the folder '{name}' would be a class"
-    if len(classes) == 1 and not expressiveness(classes):
+    if len(classes) == 1 and not case.expressiveness:
         return f"'{classes[0]}' would be the only class"
-    are_lone = len(classes) > 3 and samples.rows["label"].value_counts().median() == 1
-    if (len(classes) > _MOST_CLASSES or are_lone) and expressiveness(classes) < 0.1:
-        return f"{len(samples.rows):,} samples would have {len(classes):,} classes"
+    are_lone = len(classes) > 3 and case.samples.rows["label"].value_counts().median() == 1
+    if (len(classes) > _MOST_CLASSES or are_lone) and case.expressiveness < 0.1:
+        return f"{len(case.samples.rows):,} samples would have {len(classes):,} classes"
     return None
 
 
-def _classes_that_repeat_an_expression(tree: Tree, samples: Samples) -> str | None:
+def _classes_that_repeat_an_expression(case: Evidence) -> str | None:
     """`anna_happy` and `train_happy` are no classes, though `happy_low` is one."""
     variants = defaultdict(list)
-    for name in _classes(samples):
+    for name in case.classes:
         if (word := expression_in(name)) and not _DEGREES.intersection(words(name)):
             variants[word].append(name)
     for word, names in variants.items():
@@ -154,8 +115,8 @@ def _classes_that_repeat_an_expression(tree: Tree, samples: Samples) -> str | No
     return None
 
 
-def _subjects_that_are_none(tree: Tree, samples: Samples) -> str | None:
-    names = sorted(samples.rows["subject"].unique()) if "subject" in samples.rows else []
+def _subjects_that_are_none(case: Evidence) -> str | None:
+    names = sorted(case.samples.rows["subject"].unique()) if "subject" in case.samples.rows else []
     if expressiveness(names) >= 0.5 or common_role(names) in (
         "splits",
         "recordings",
@@ -165,23 +126,25 @@ def _subjects_that_are_none(tree: Tree, samples: Samples) -> str | None:
     return None
 
 
-def _two_levels_that_cross(tree: Tree, samples: Samples) -> str | None:
+def _two_levels_that_cross(case: Evidence) -> str | None:
     """Nothing tells `anna/wince/1.jpg` from `wince/anna/1.jpg`."""
-    if expressiveness(_classes(samples)):
+    if case.expressiveness:
         return None
-    for level in _levels(tree, samples):
+    for level in case.levels:
         classes = level.groupby("folder")["label"].nunique()
         names = classes.index.tolist()
         if len(names) > 1 and (classes > 1).mean() > 0.5 and not common_role(names):
-            return f"the classes may be {first_few(_classes(samples))} or {first_few(names)}"
+            return f"the classes may be {first_few(case.classes)} or {first_few(names)}"
     return None
 
 
-def _class_folders_left_out(tree: Tree, samples: Samples) -> str | None:
+def _class_folders_left_out(case: Evidence) -> str | None:
     """Such as `holdout/happy/1.jpg` beside the splits, or a renamed file among published ones."""
-    sources, classes = set(samples.rows["source"]), set(_classes(samples))
-    left = [file for file in tree.media if file not in sources and folder_of(file) not in sources]
-    filled = set() if samples.tables else set(_folders(samples))
+    sources, classes = set(case.sources), set(case.classes)
+    left = [
+        file for file in case.tree.media if file not in sources and folder_of(file) not in sources
+    ]
+    filled = set() if case.samples.tables else set(case.folders)
 
     def holds_samples(folder: str) -> bool:
         name = folder.rpartition("/")[2]
@@ -194,22 +157,20 @@ def _class_folders_left_out(tree: Tree, samples: Samples) -> str | None:
     return f"{first_few(left)} ({len(left):,} in all) would be left out" if left else None
 
 
-def _camera_photos_as_frames(tree: Tree, samples: Samples) -> str | None:
-    clips = [source for source in samples.rows["source"] if source in tree.series]
-    photos = sorted(set(clips).difference(clip_folders(tree, clips)))
+def _camera_photos_as_frames(case: Evidence) -> str | None:
+    photos = sorted(set(case.clips).difference(clip_folders(case.tree, case.clips)))
     return f"the photos in {first_few(photos)} would become clips" if photos else None
 
 
-def _photos_as_frames(tree: Tree, samples: Samples) -> str | None:
-    clips = [source for source in samples.rows["source"] if source in tree.series]
-    if look_like_photos(tree, clips):
-        return f"the numbered pictures in {first_few(clips)} may be frames of a clip or photos"
+def _photos_as_frames(case: Evidence) -> str | None:
+    if look_like_photos(case.tree, case.clips):
+        return f"the numbered pictures in {first_few(case.clips)} may be frames of a clip or photos"
     return None
 
 
-def _folders_that_contradict_names(tree: Tree, samples: Samples) -> str | None:
+def _folders_that_contradict_names(case: Evidence) -> str | None:
     """Files of a published set that the user has sorted into classes of their own."""
-    for level in _levels(tree, samples):
+    for level in case.levels:
         names = sorted(level["folder"].unique())
         meant = level["folder"].map({name: canonical_label(name) for name in names})
         if len(moved := level[meant.isin(LABELS) & (meant != level["label"])]):
@@ -217,13 +178,12 @@ def _folders_that_contradict_names(tree: Tree, samples: Samples) -> str | None:
             return f"{source} was published as {label}, but lies in another class's folder"
         if expressiveness(names):
             known = ["label"]
-        elif samples.tables or common_role(names):
+        elif case.samples.tables or common_role(names):
             continue
         else:  # Folders may also sort by what the names tell, such as the person or the angle.
             known = [name for name in level if name not in ("id", "source", "folder")]
             known = [name for name in known if level[name].nunique() > 1]
-        distinct = level.drop_duplicates("id") if "id" in level else level
-        values = distinct.groupby("folder")[known].nunique()
+        values = level.groupby("folder")[known].nunique()
         if len(values) > 1 and known and not (values.max() == 1).any():
             return f"the folders {first_few(names)} sort the files otherwise than their names do"
     return None
