@@ -15,7 +15,9 @@ from facefold.datasets.opening import open_other, open_raw
 from facefold.errors import UserError
 from facefold.progress import Progress
 from facefold.settings.layouts import LAYOUT_NAMES
+from facefold.settings.params import Params
 from facefold.settings.preparation import Preparation
+from facefold.workspace.plan import write_plan
 
 
 @pytest.fixture(autouse=True)
@@ -74,8 +76,13 @@ def test_what_was_understood_is_said_and_stored(lay):
     assert cached_faces(raw).info["understood"] == json.loads(json.dumps(raw.understood))
 
 
-def test_the_settings_know_every_layout():
+def test_a_misspelt_layout_is_refused_by_the_first_stage(tmp_path, monkeypatch):
     assert set(LAYOUT_NAMES) == set(LAYOUTS)
+    monkeypatch.chdir(tmp_path)
+    params = {name: {} for name in Params.model_fields} | {"datasets": {"a": {"layout": "kdeff"}}}
+    (tmp_path / "params.yaml").write_text(json.dumps(params))
+    with pytest.raises(UserError, match="did you mean 'kdef'"):
+        write_plan()
 
 
 def test_the_audit_sees_every_copy_in_a_published_set_that_its_user_split(lay):
@@ -122,6 +129,12 @@ def test_class_folders_that_differ_from_published_names_give_two_readings(lay, e
     root = lay("happy/KA.HA1.1.tiff", "sad/KA.SA1.3.tiff", "sad/KL.SA1.4.tiff", extra)
     assert offers(root) == [{"layout": "folders"}, {"layout": "jaffe"}]
     assert understood(root, layout="folders")["samples"] == 4
+
+
+def test_a_table_without_splits_takes_those_of_its_folders(lay):
+    names = paths("{split}/{n}.jpg")
+    root = lay(*names, {"labels.csv": "path,label\n" + "".join(f"{name},x\n" for name in names)})
+    assert understood(root)["splits"] == SPLIT
 
 
 def test_ckplus_in_classes_of_other_names_keeps_its_subjects(lay):

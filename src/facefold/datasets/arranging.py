@@ -1,4 +1,4 @@
-"""A published set as its user has arranged it: in splits of their own, or with second copies."""
+"""A set as its user has arranged it: in split folders of their own, or with second copies."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,22 @@ from facefold.errors import UserError
 _COMPARED_BYTES = 1 << 20  # Beyond this, files of one name and size are taken to be equal.
 
 
+def with_folder_splits(rows: pd.DataFrame, adopt: bool) -> tuple[pd.DataFrame, list[str]]:
+    """Give rows without a split that of their folders, or else say that it is not used."""
+    if "split" in rows:
+        return rows, []
+    folders = [folder_of(source) for source in rows["source"].tolist()]
+    splits = split_folders(set(folders))
+    if len(set(splits.values())) < 2:
+        return rows, []
+    if adopt and splits.keys() == set(folders):
+        note = "The split is that of the folders."
+        return rows.assign(split=[splits[folder] for folder in folders]), [note]
+    return rows, ["The split folders are not used; give a split column, or {split} in a pattern."]
+
+
 def as_arranged(tree: Tree, samples: Samples) -> Samples:
+    """The samples of a published set, whose names and lists say less than the user's folders."""
     rows = samples.rows.reset_index(drop=True)
     rows, notes = _split_by_folders(tree, rows.assign(id=rows.get("id", rows["source"])))
     copies = _second_copies(tree, rows)

@@ -1,11 +1,8 @@
-"""Recognising a layout, and making a data set of what its reader finds."""
+"""Recognising a layout, and reading a data set in it."""
 
-from collections import Counter
 from dataclasses import replace
 from os.path import abspath
 from pathlib import Path
-
-import pandas as pd
 
 from facefold.datasets import (
     afew,
@@ -26,9 +23,9 @@ from facefold.datasets import (
     table,
 )
 from facefold.datasets.archives import is_archive
-from facefold.datasets.dataset import MARKER, RawData, Samples, listed
+from facefold.datasets.assembling import make_dataset
+from facefold.datasets.dataset import RawData
 from facefold.datasets.evidence import unread_labels
-from facefold.datasets.names import check_names
 from facefold.datasets.readings import (
     Reader,
     Reading,
@@ -37,11 +34,9 @@ from facefold.datasets.readings import (
     class_folders,
     refusal,
 )
-from facefold.datasets.roles import folder_of, split_folders
-from facefold.datasets.tree import Tree, composed
+from facefold.datasets.tree import Tree
 from facefold.errors import UserError
-from facefold.media import is_clip, is_media
-from facefold.media.kinds import frame_files
+from facefold.media import is_media
 from facefold.settings.layouts import check_layout
 
 # In the order in which they are tried: the user's own table first, plain folders last.
@@ -64,9 +59,7 @@ LAYOUTS: dict[str, Reader] = {
     "pattern": patterns,
     "folders": folders,
 }
-RESTRICTED = ("affectnet", "rafdb", "ckplus", "jaffe", "kdef", "afew")
 _OF_TABLES = ("table", "pixels", "fer2013", "fer2013-relabelled", "ferplus", "ferplus-disputed")
-_FIRST_COLUMNS = ("id", "source", "label", "subject", "split", "start", "end")
 
 
 def read_dataset(
@@ -159,93 +152,3 @@ def _nothing_found(trees: list[Tree], what: str) -> UserError:
     else:
         cure = "it has no pictures or videos, so check the path"
     return UserError(f"{tree.root} holds {what}; {cure}.")
-
-
-def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
-    rows, merged = check_names(samples.rows.set_axis(samples.rows["source"].to_numpy()))
-    samples = replace(samples, rows=rows, notes=samples.notes + merged)
-    manifest = _manifest(samples)
-    if (repeated := manifest["id"].duplicated()).any():
-        name = manifest["id"][repeated.idxmax()]
-        raise UserError(f"{tree.root} holds the sample {name} twice; keep one.")
-    sources, known = manifest["source"].unique().tolist(), set(tree.files)
-    used, missing, moving = set(samples.tables), [], []
-    for source in sources:
-        if source in known or (tree.root / source).is_file():
-            used.add(source)
-            if _may_move(source) and is_clip(tree.root / source):
-                moving.append(source)
-        elif (tree.root / source).is_dir():
-            used.update(f"{source}/{file.name}" for file in frame_files(tree.root / source))
-            moving.append(source)
-        elif samples.pixels is None:
-            missing.append(source)
-    clips, mixed = _kind(manifest["source"], moving, missing)
-    notes = samples.notes + mixed + listed("Listed but missing", missing)
-    splits = split_folders(set(map(folder_of, sources))) if "split" not in manifest else {}
-    if len(set(splits.values())) > 1:
-        notes.append("The split folders are not used; give a split column, or a pattern's {split}.")
-    unused = []
-    if not tree.chosen and samples.pixels is None:
-        unused = [file for file in tree.media if file not in used]
-        notes += listed("Pictures or videos not used", unused) + _unread(tree, used)
-    marker = tree.root / MARKER
-    if marker.is_file():
-        used.add(marker.name)
-    # A restricted set stays restricted when it is read by a table or a pattern.
-    contents = Tree(tree.root, sorted(used))
-    return RawData(
-        layout=layout,
-        root=tree.root,
-        manifest=manifest,
-        pixels=samples.pixels,
-        cropped=samples.cropped,
-        clips=clips,
-        synthetic=marker.name in used,
-        restricted=samples.restricted
-        or any(name == layout or LAYOUTS[name].recognise(contents) for name in RESTRICTED),
-        movable=samples.movable,
-        notes=tuple(notes),
-        files=tuple(tree.root / file for file in sorted(used, key=composed)),
-        unused=tuple(unused),
-    )
-
-
-def _kind(sources: pd.Series, moving: list[str], missing: list[str]) -> tuple[bool, list[str]]:
-    """Whether the set is one of clips, as most of its samples are, and a note on the others."""
-    present = sources[~sources.isin(missing)]
-    moves = present.isin(moving)
-    if moves.any() and moves.mean() >= 0.5:
-        return True, listed("Stills among clips, each taken as a clip", present[~moves].tolist())
-    return False, listed("Clips among stills, each taken by its middle frame", moving)
-
-
-def _may_move(source: str) -> bool:
-    """Spares the commonest stills a call to the file system each."""
-    return not source.lower().endswith((".jpg", ".png"))
-
-
-def _manifest(samples: Samples) -> pd.DataFrame:
-    rows = samples.rows
-    rows = rows.assign(id=rows.get("id", rows["source"]).map(composed))
-    if samples.pixels is None:
-        rows = rows.sort_values("id")
-    first = [name for name in _FIRST_COLUMNS if name in rows]
-    return rows[first + [name for name in rows if name not in first]].reset_index(drop=True)
-
-
-def _unread(tree: Tree, used: set[str]) -> list[str]:
-    """A note on the files that play no part, other than media and documents."""
-    media = set(tree.media)
-    unread = [file for file in tree.files if file not in used]
-    kinds = Counter(
-        file.rpartition(".")[2].lower()
-        for file in unread
-        if file not in media and "." in file.rpartition("/")[2]
-    )
-    counts = [
-        f"{count:,} .{kind}"
-        for kind, count in kinds.most_common()
-        if kind not in ("txt", "md", "pdf")
-    ]
-    return [f"Other files not read: {', '.join(counts)}."] if counts else []

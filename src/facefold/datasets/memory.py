@@ -11,9 +11,9 @@ import pandas as pd
 from PIL import Image
 
 from facefold.datasets import table
+from facefold.datasets.assembling import make_dataset
 from facefold.datasets.columns import LABEL, named_columns, tidy
 from facefold.datasets.dataset import IN_MEMORY, RawData, Samples
-from facefold.datasets.layouts import make_dataset
 from facefold.datasets.opening import prepared
 from facefold.datasets.tables import read_numbered
 from facefold.datasets.tree import Tree
