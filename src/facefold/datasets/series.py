@@ -18,7 +18,7 @@ from facefold.media.images import open_image
 
 # What cameras, phones, webcam programs and file managers call a photo. Video tools write img_001.
 _PHOTO = re.compile(
-    r"(IMG_E?|_MG_|CIMG|IMGP|PICT|SAM_|GOPR|DJI_|P\d{3}|\d{3}_)\d{4}"
+    r"IMG_E?\d+|(_MG_|CIMG|IMGP|PICT|SAM_|GOPR|DJI_|P\d{3}|\d{3}_)\d{4}"
     r"|(?i:_?DSC[NF_]?\d{4,5}|IMG-\d{8}-WA\d+|(photo|selfie|screen ?shot|snapshot).*)"
     r"|\D*(19|20)\d\d-?\d\d-?\d\d[-_ T]\d\d[-_.]?\d\d[-_.]?\d{2,5}\D*"
     r"|.* \(\d+\)"
