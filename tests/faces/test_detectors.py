@@ -43,6 +43,12 @@ def test_noise_of_any_shape_holds_no_face(viola_jones, shape):
     assert viola_jones.detect(np.random.default_rng(0).integers(0, 256, shape, np.uint8)) == []
 
 
+@pytest.mark.parametrize("name", ["viola_jones", "yunet"])
+@pytest.mark.parametrize("shape", [(20, 17_000), (32_000, 30)])
+def test_a_long_strip_holds_no_face(name, shape, request):
+    assert request.getfixturevalue(name).detect(np.full(shape, 50, np.uint8)) == []
+
+
 @pytest.mark.parametrize("name", ["viola_jones", "yunet", "dlib"])
 def test_threads_do_not_disturb_each_other(name, scene, request):
     detector = request.getfixturevalue(name)

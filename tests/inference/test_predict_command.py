@@ -58,6 +58,15 @@ def test_an_unreadable_file_is_named_and_is_no_row_without_a_face(photos, tmp_pa
     assert len(pd.read_csv("r.csv")) == 3
 
 
+def test_no_odd_file_costs_the_others(photos):
+    Image.new("L", (70_000, 40)).save("=one/panorama.png")
+    first, second = (Image.new("L", (17_000, 2), shade) for shade in (0, 99))
+    first.save("=one/0.gif", save_all=True, append_images=[second])  # Too wide for H.264.
+    with pytest.raises(UserError, match="2 of 5 files"):
+        predict(photos, "--out", "rows.csv", "--annotate", "drawn")
+    assert pd.read_csv("rows.csv")["label"].count() == 2
+
+
 def test_a_second_run_replaces_its_own_drawings_and_does_not_read_them(photos):
     assert predict(photos, "--annotate", "=one/out") == predict(photos, "--annotate", "=one/out")
     for name in ("drawn.png", "drawn.webp") * 2:

@@ -34,13 +34,16 @@ def raw_from_frame(
     progress: Progress = SILENT,
     *,
     optional_labels: bool = False,
+    **detection: Any,
 ) -> RawData:
     """A DataFrame that is laid out as a label table. Its paths start in the working directory."""
     _refuse_settings(preparation, "a DataFrame", "layout", "pattern")
     tree = Tree(Path(preparation.images or "").absolute(), [], chosen=IN_MEMORY)
     raw = make_dataset("table", tree, table.read_frame(frame, tree))
     raw = replace(raw, name="dataframe", path=tree.root, preparation=preparation)
-    return prepared(replace(raw, digest=_digest(raw)), cropped, progress, optional_labels)
+    return prepared(
+        replace(raw, digest=_digest(raw)), cropped, progress, optional_labels, **detection
+    )
 
 
 def raw_from_arrays(

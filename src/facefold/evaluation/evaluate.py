@@ -1,7 +1,7 @@
 """Experiments without DVC: the same fits, records and logging."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
@@ -182,19 +182,10 @@ class _Request:
         if not isinstance(model, str | PathLike):
             raise UserError("`model` names a bundle; give a model to train as `method`.")
         bundle = load_bundle(find_bundle(Path(model)))
-        own = None if bundle.crops.detector == "none" else bundle.crops.detector
         for key, value in framing(bundle).items():
             if self.preparation.get(key, value) != value:
                 raise UserError(f"The model needs crops whose {key} is {value}; drop that setting.")
-        (opened,) = self._open(framing(bundle))
-        if (
-            own
-            and isinstance(opened, RawData)
-            and "detector" not in self.preparation
-            and opened.preparation.detector != "none"
-        ):
-            preparation = opened.preparation.model_copy(update={"detector": own})
-            opened = replace(opened, preparation=preparation)
+        (opened,) = self._open(framing(bundle), default_detector=bundle.crops.detector)
         labels = opened.manifest["label"].unique()
         bundle_method(bundle, str(model), labels, 1, opened.clips)
         data = crop(opened, self.progress)
@@ -213,7 +204,7 @@ class _Request:
         names_codes = bool(labels) and has_codes(source)
         if names_codes and isinstance(self.sources[0], Dataset):
             del self.preparation["labels"]
-        (opened,) = self._open(optional_labels=names_codes)
+        (opened,) = self._open(optional_labels=names_codes, strict=False)
         data, progress = crop(opened, self.progress), self.progress
         name = name or (source.stem if isinstance(source, Path) else "predictions")
         protocol = protocols[0] if protocols else None

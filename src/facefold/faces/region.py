@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+_LONGEST_WARP = 32_766  # OpenCV's limit, in pixels.
+
 
 @dataclass(frozen=True)
 class Region:
@@ -50,6 +52,7 @@ class Region:
         A warp only interpolates, so a pixel is the mean of up to `samples` by `samples` points.
         """
         rows = rows or columns
+        samples = min(samples, _LONGEST_WARP // max(columns, rows)) or 1
         fine_columns = columns * min(samples, math.ceil(self.width / columns - 1e-6) or 1)
         fine_rows = rows * min(samples, math.ceil(self.width * self.aspect / rows - 1e-6) or 1)
         right = self.across / fine_columns

@@ -88,7 +88,10 @@ def _run(network: cv2.FaceDetectorYN, pixels: np.ndarray) -> list[list[float]]:
     network.setInputSize(pixels.shape[1::-1])
     bgr = cv2.cvtColor(pixels, cv2.COLOR_GRAY2BGR if pixels.ndim == 2 else cv2.COLOR_RGB2BGR)
     rows = network.detect(bgr)[1]
-    return [] if rows is None else rows.tolist()
+    if rows is None:
+        return []
+    # On a picture of a few pixels it may answer with boxes that are no numbers, or empty.
+    return rows[np.isfinite(rows).all(axis=1) & (rows[:, 3] > 0)].tolist()
 
 
 def _box(row: list[float]) -> Region:

@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from facefold.errors import UserError
 from facefold.inference.predictor import Moment
+from facefold.media import MediaError
 from facefold.outputs import DRAWN, writing
 
 PICTURES, VIDEOS = (".jpg", ".jpeg", ".png", ".webp"), (".mp4",)
@@ -76,7 +77,12 @@ def recording(path: Path) -> Iterator[Callable[[Moment], None]]:
             frame = av.VideoFrame.from_image(even)
             last = max(last + 1, round(moment.time / _TICK))
             frame.pts, frame.time_base = last, _TICK
-            file.mux(stream.encode(frame))
+            try:
+                packets = stream.encode(frame)
+            except av.FFmpegError as error:
+                cause = f"cannot hold frames of {even.width} x {even.height}; scale the video down."
+                raise MediaError(path, cause) from error
+            file.mux(packets)
 
         yield add
         file.mux(stream.encode())

@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from facefold.media.frames import MAX_PIXELS, MediaError, damaged, too_many_pixels
+from facefold.media.frames import MediaError, check_size, damaged
 
 _OPTIONS = {
     # No playlists: FFmpeg would follow them to other files.
@@ -27,8 +27,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise MediaError(path, "holds no video that can be decoded; convert it to H.264.")
-            if stream.width * stream.height > MAX_PIXELS:
-                raise too_many_pixels(path)
+            check_size(path, stream.width, stream.height)
             yield container, stream
     except av.FFmpegError as error:
         raise damaged(path, error.strerror) from error

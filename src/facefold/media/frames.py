@@ -9,6 +9,7 @@ import numpy as np
 from facefold.errors import UserError
 
 MAX_PIXELS = 150_000_000
+MAX_SIDE = 32_000  # OpenCV warps nothing much longer.
 MAX_HOURS = 6
 
 
@@ -60,8 +61,14 @@ def check_file(path: Path) -> None:
         raise MediaError(path, "is a Git LFS pointer; fetch its content with `git lfs pull`.")
 
 
+def check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise too_many_pixels(path)
+
+
 def too_many_pixels(path: Path) -> MediaError:
-    return MediaError(path, f"has too many pixels (over {MAX_PIXELS:,}); scale it down.")
+    limits = f"over {MAX_PIXELS:,}, or {MAX_SIDE:,} a side"
+    return MediaError(path, f"has too many pixels ({limits}); scale it down.")
 
 
 def too_long(path: Path) -> MediaError:

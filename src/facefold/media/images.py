@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from facefold.media.frames import MAX_PIXELS, MediaError, check_file, damaged, too_many_pixels
+from facefold.media.frames import MediaError, check_file, check_size, damaged, too_many_pixels
 
 # Content decides the format, whatever the extension says. Pillow knows more, but some of those
 # run outside programs. The commonest come first, which spares loading the other plugins.
@@ -100,8 +100,7 @@ def _opened(source: Path | BytesIO, path: Path) -> Iterator[Image.Image]:
     _register_heif()
     try:
         with Image.open(source, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise too_many_pixels(path)
+            check_size(path, *image.size)
             yield image
     except Image.DecompressionBombError:
         raise too_many_pixels(path) from None

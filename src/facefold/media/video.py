@@ -10,7 +10,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from facefold.media.containers import INDEXED, format_of, open_video, stamp_of
-from facefold.media.frames import MAX_PIXELS, Frame, check_file, damaged, too_many_pixels
+from facefold.media.frames import Frame, check_file, check_size, damaged
 from facefold.media.timeline import Keyframe, read_timeline
 
 Decoded = Iterator[tuple[int, av.VideoFrame]]
@@ -31,8 +31,7 @@ class Video:
             for index, frame in self._select(container, stream, indices):
                 matrix = matrix or _display_matrix(frame)
                 width = round(frame.width * (stream.sample_aspect_ratio or 1))
-                if width * frame.height > MAX_PIXELS:
-                    raise too_many_pixels(self.path)
+                check_size(self.path, width, frame.height)
                 pixels = reformatter.reformat(frame, width, format="rgb24", threads=1).to_ndarray()
                 yield Frame(index, float(self.times[index]), _upright(pixels, *matrix))
 
