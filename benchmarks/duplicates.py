@@ -22,7 +22,7 @@ import numpy as np
 from facefold.duplicates import connected_groups, descriptor, find_twins
 from facefold.duplicates.index import Index
 from facefold.duplicates.pictures import thumbnail
-from facefold.duplicates.twins import MIN_COSINE, NEIGHBOURS
+from facefold.duplicates.search import MIN_COSINE, NEIGHBOURS
 
 Rng = np.random.Generator
 
@@ -66,6 +66,20 @@ def mirror(picture: np.ndarray, rng: Rng) -> np.ndarray:
     return cv2.flip(picture, 1)
 
 
+def augment(picture: np.ndarray, rng: Rng) -> np.ndarray:
+    """Turn by up to 20 degrees, zoom, shift, perhaps mirror, relight, add noise, and re-encode."""
+    side = len(picture)
+    warp = cv2.getRotationMatrix2D((side / 2,) * 2, rng.uniform(-20, 20), rng.uniform(0.85, 1.2))
+    warp[:, 2] += side * rng.uniform(-0.06, 0.06, 2)
+    flags = rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC])
+    border = rng.choice([cv2.BORDER_CONSTANT, cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT])
+    moved = cv2.warpAffine(picture, warp, (side, side), flags=flags, borderMode=border)
+    if rng.random() < 0.5:
+        moved = mirror(moved, rng)
+    noisy = moved * rng.uniform(0.85, 1.15) + rng.normal(0, rng.uniform(0, 8), moved.shape)
+    return reencode(noisy.round().clip(0, 255).astype(np.uint8), rng)
+
+
 EDITS: dict[str, Callable[[np.ndarray, Rng], np.ndarray]] = {
     "re-encoded": reencode,
     "resized": resize,
@@ -76,6 +90,7 @@ EDITS: dict[str, Callable[[np.ndarray, Rng], np.ndarray]] = {
     "re-cropped twice as far": lambda picture, rng: recrop(picture, rng, 0.08),
     "re-cropped, re-encoded": lambda picture, rng: reencode(recrop(picture, rng), rng),
     "re-cropped, watermarked": lambda picture, rng: watermark(recrop(picture, rng), rng),
+    "augmented": augment,
 }
 
 
@@ -154,7 +169,7 @@ def index(counts: list[int], crops: Path | None) -> None:
     from sklearn.neighbors import NearestNeighbors
 
     faces = np.load(crops) if crops else textures(max(counts), np.random.default_rng(1))
-    described = np.array([descriptor.describe(thumbnail(face[0])) for face in faces])
+    described = np.vstack([descriptor.describe(thumbnail(face[0])[None]) for face in faces])
     for count in counts:
         codes, rows = descriptor.encode(described[:count].copy()), np.arange(count)
         start = time.process_time()

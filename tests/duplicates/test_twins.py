@@ -1,3 +1,4 @@
+import re
 import runpy
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def read_clip(path):
     return frames[np.linspace(0, len(frames) - 1, 8).round().astype(int)]
 
 
-@pytest.mark.parametrize("edit", [edit for edit in EDITS if "twice" not in edit])
+@pytest.mark.parametrize("edit", [edit for edit in EDITS if not re.search("twice|augm", edit)])
 def test_edited_copies_are_found_and_nothing_else(edit, rng):
     faces = textures(60, rng)
     twins = find_twins(np.concatenate([faces, edited(faces[:10], edit, rng)]))
@@ -44,6 +45,28 @@ def test_edited_copies_are_found_and_nothing_else(edit, rng):
     assert (twins.mirrored == (edit == "mirrored")).all()
     assert twins.similarity.dtype == np.float32
     assert ((twins.similarity > 0.9) & (twins.similarity <= 1)).all()
+
+
+def test_augmented_copies_are_found_in_one_set_and_in_two(rng):
+    faces = resized(textures(40, rng), 96)
+    copies = edited(faces[:20], "augmented", rng)
+    within, between = find_twins(np.concatenate([faces, copies])), find_twins(faces, copies)
+    assert min(len(within.first), len(between.first)) >= 18
+    assert (within.second - within.first == 40).all()
+    assert (between.first == between.second).all()
+
+
+def test_a_hint_makes_twins_of_look_alikes_but_not_of_strangers(rng):
+    faces = textures(12, rng)
+    blend = (0.72 * faces[:1] + 0.28 * faces[11:]).astype(np.uint8)
+    faces = np.concatenate([faces[:11], blend, blend])
+    hints = np.array([0, 1]), np.array([12, 2])
+    assert pairs(find_twins(faces)) == [(11, 12)]
+    assert pairs(find_twins(faces, hints=hints)) == [(0, 11), (11, 12)]
+    assert pairs(find_twins(faces[:2], faces[2:], hints=(hints[0], hints[1] - 2))) == [
+        (0, 9),
+        (0, 10),
+    ]
 
 
 def test_a_set_of_one_picture_and_its_copy(rng):
@@ -141,6 +164,19 @@ def test_two_studio_shots_of_a_person_are_not_copies(real_data):
     faces = np.array([[Image.open(path).convert("L").resize((96, 96))] for path in paths])
     assert len(faces) == 204
     assert pairs(find_twins(faces[..., None])) == []
+
+
+def test_augmented_copies_of_studio_shots_are_found_and_no_second_shot(real_data, rng):
+    paths = [
+        path
+        for name in ("happy", "neutral")
+        for path in sorted((real_data / "london" / name).iterdir())[:20]
+    ]
+    crops = [Image.open(path).crop((125, 135, 325, 335)).resize((96, 96)) for path in paths]
+    faces = np.array(crops)[:, None]
+    twins = find_twins(np.concatenate([faces, edited(faces, "augmented", rng)]))
+    assert len(twins.first) >= 36
+    assert (twins.second - twins.first == 40).all()
 
 
 def test_of_an_actors_takes_only_the_identical_clips_are_copies(real_data):

@@ -11,6 +11,7 @@ from facefold.analysis.leaks import Copies, shared_people
 from facefold.auditing.store import AuditStore
 from facefold.datasets.store import Dataset
 from facefold.duplicates import connected_groups, is_blank
+from facefold.duplicates.names import shared_stems
 from facefold.files import atomic, write_json
 from facefold.labels import ordered
 from facefold.progress import SILENT, Progress
@@ -39,6 +40,7 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
         "blank": int(blank.sum()),
         "blank_ids": manifest["id"][blank].tolist(),
         "unaligned": int(unaligned.sum()) if aligns else None,
+        "shared_stems": _stems(manifest),
         "notes": store.info["notes"],
         "suspects": describe_pairs(manifest, suspects),
     }
@@ -135,6 +137,18 @@ def _official_leaks(manifest: pd.DataFrame, copies: Copies) -> dict[str, Any]:
     return {
         name: count_leaks(manifest, copies, *pair) if all(map(len, pair)) else None
         for name, pair in sides.items()
+    }
+
+
+def _stems(manifest: pd.DataFrame) -> dict[str, Any]:
+    """What the names alone say. It also covers copies that are too changed to be recognised."""
+    groups = shared_stems(manifest)
+    split = manifest.reindex(columns=["split"])["split"].to_numpy()
+    trained = [rows for rows in groups if "train" in split[rows]]
+    return {
+        "samples": sum(map(len, groups)),
+        "held_out": sum(int((split[rows] != "train").sum()) for rows in trained),
+        "example": manifest["id"].iloc[groups[0][:2]].tolist() if groups else [],
     }
 
 

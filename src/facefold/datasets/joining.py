@@ -10,7 +10,7 @@ import pandas as pd
 from facefold import cache
 from facefold.datasets.store import THUMBNAIL, Dataset
 from facefold.datasets.tensors import Tensors
-from facefold.duplicates import find_twins
+from facefold.duplicates import find_twins, named_pairs
 from facefold.duplicates.groups import with_twins
 from facefold.errors import UserError, suggest
 from facefold.files import atomic
@@ -131,7 +131,8 @@ def _twins_between(first: Dataset, second: Dataset, progress: Progress) -> pd.Da
     if not folder.exists():
         with atomic(folder) as draft:
             draft.mkdir()
-            twins = find_twins(first.faces, second.faces, progress=progress)
+            hints = named_pairs(first.manifest, second.manifest)
+            twins = find_twins(first.faces, second.faces, hints=hints, progress=progress)
             pd.DataFrame(twins._asdict()).to_parquet(draft / "twins.parquet")
     return pd.read_parquet(folder / "twins.parquet")
 

@@ -103,15 +103,15 @@ class Dataset:
 
     def twins(self, progress: Progress = SILENT) -> pd.DataFrame:
         """Pairs of near-duplicates, as the rows `first` and `second`."""
-        from facefold.duplicates import find_twins
+        from facefold.duplicates import find_twins, named_pairs
 
         code = code_digest("facefold.duplicates")
         folder = self.audit or cache.entry("twins", code, self.info["faces_digest"])
         if not folder.exists():
             with atomic(folder) as draft:
                 draft.mkdir()
-                twins = pd.DataFrame(find_twins(self.faces, progress=progress)._asdict())
-                twins.to_parquet(draft / "twins.parquet")
+                twins = find_twins(self.faces, hints=named_pairs(self.manifest), progress=progress)
+                pd.DataFrame(twins._asdict()).to_parquet(draft / "twins.parquet")
         return pd.read_parquet(folder / "twins.parquet")
 
     def tensors(

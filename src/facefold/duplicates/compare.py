@@ -6,17 +6,19 @@ import numpy as np
 
 from facefold.duplicates.align import align, blur, detail, inner, overlay
 from facefold.duplicates.pictures import is_flat, thumbnail
-from facefold.duplicates.residual import mismatch_and_motion, quantile
+from facefold.duplicates.residual import differences, quantile
 
 SAME_SCENE = 0.88  # The similarity below which two pictures are unrelated.
 
 
 class Match(NamedTuple):
-    """What two aligned samples have in common. `mismatch_and_motion` explains the last two."""
+    """What two aligned samples have in common. `differences` explains the measures."""
 
     similarity: float
     mismatch: float = np.inf
     motion: float = np.inf
+    drift: float = np.inf
+    turned: bool = False  # One is turned, zoomed or mirrored as a whole.
 
     @property
     def is_retake(self) -> bool:
@@ -34,8 +36,21 @@ class Match(NamedTuple):
         unmoved = self.mismatch < 0.07 and self.motion < 0.01
         return self.is_alike and (self.mismatch < 0.02 or unmoved)
 
+    @property
+    def is_augmented(self) -> bool:
+        """They differ by noise alone. Noise can hide a still sitter's motion, but such a sitter
+        does not turn, so a turned pair may be much noisier."""
+        if self.turned:
+            return self.similarity >= 0.9 and self.drift < 0.16
+        return self.is_alike and self.drift < 0.11 and self.mismatch < 0.1
 
-def compare_clips(first: np.ndarray, second: np.ndarray) -> Match:
+    @property
+    def is_certain(self) -> bool:
+        """A copy even in a studio set."""
+        return self.is_faithful or self.is_augmented
+
+
+def compare_clips(first: np.ndarray, second: np.ndarray, turned: bool = False) -> Match:
     """Compare two samples, uint8 (T, S, S, C), at the same moments.
 
     Takes often begin alike, so the verdict is that of the worst frame; from four frames up, that
@@ -51,14 +66,15 @@ def compare_clips(first: np.ndarray, second: np.ndarray) -> Match:
             continue
         start, stop = moment * len(long) / len(short), (moment + 1) * len(long) / len(short)
         stretch = long[int(start) : int(np.ceil(stop))]
-        matches.append(max((_compare(short[moment], frame) for frame in stretch), key=_rank))
+        found = [_compare(short[moment], frame)._replace(turned=turned) for frame in stretch]
+        matches.append(max(found, key=_rank))
         if sum(not match.is_alike for match in matches) > spared:
             break
-    return sorted(matches, key=_rank)[: spared + 1][-1]
+    return sorted(matches, key=_rank)[: spared + 1][-1] if matches else Match(0)
 
 
 def _rank(match: Match) -> tuple[bool, bool, float]:
-    return match.is_faithful, match.is_alike, match.similarity
+    return match.is_certain, match.is_alike, match.similarity
 
 
 def _compare(first: np.ndarray, second: np.ndarray) -> Match:
@@ -74,4 +90,4 @@ def _compare(first: np.ndarray, second: np.ndarray) -> Match:
     similarity = min(quantile(local[informative], 0.5), 1)
     if similarity < SAME_SCENE:
         return Match(similarity)
-    return Match(similarity, *mismatch_and_motion(first, second, warp))
+    return Match(similarity, *differences(first, second, warp))

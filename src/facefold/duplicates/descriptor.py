@@ -4,19 +4,16 @@ Nine maps (edge strength, and four harmonics of edge direction) are each reduced
 smoothest spatial components. Every component is even or odd, so mirroring only flips signs.
 """
 
+from functools import cache
+
 import cv2
 import numpy as np
 
 from facefold.duplicates.index import to_codes
-from facefold.duplicates.pictures import SIDE
 
 HARMONICS = 4
 WAVES = 4
 
-_POSITION = np.pi * (np.arange(SIDE) + 0.5) / SIDE
-# The waves fade towards the border, which is what a new crop changes most.
-_FADED_WAVES = np.cos(np.outer(_POSITION, np.arange(WAVES))) * np.sqrt(np.sin(_POSITION))[:, None]
-_BASIS = np.linalg.qr(_FADED_WAVES)[0].astype(np.float32)
 _DOWN, _ACROSS = np.nonzero(np.add.outer(np.arange(WAVES), np.arange(WAVES)) < WAVES)
 # Mirroring turns direction a into pi - a: cos(ka) takes the sign (-1)^k, sin(ka) the opposite.
 _MAP_SIGNS = [1] + [sign * (-1) ** k for k in range(1, HARMONICS + 1) for sign in (1, -1)]
@@ -24,19 +21,31 @@ MIRROR = np.outer(_MAP_SIGNS, (-1) ** _ACROSS).ravel().astype(np.int8)
 SIZE = len(MIRROR)
 
 
-def describe(picture: np.ndarray) -> np.ndarray:
-    """Float32 (SIDE, SIDE) -> (SIZE,). The mirror image gives `MIRROR` times as much."""
-    smooth = cv2.GaussianBlur(picture, (0, 0), 1)
-    dx, dy = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
-    length = np.sqrt(dx * dx + dy * dy) + 1e-3
-    direction = (dx + 1j * dy) * (1 / length)
+def describe(pictures: np.ndarray) -> np.ndarray:
+    """Float32 (N, S, S) -> (N, SIZE). A mirror image gives `MIRROR` times as much."""
+    smooth, slope, waves = _filters(pictures.shape[-1])
+    gradient = smooth @ pictures @ slope.T + 1j * (slope @ pictures @ smooth.T)
+    length = np.abs(gradient) + 1e-3
+    direction = gradient * (1 / length)
     # Strength saturates, so neither contrast nor a watermark's hard edges count for much.
-    harmonic = length / (length + 0.5 * length.mean())
+    harmonic = length / (length + 0.5 * length.mean(axis=(1, 2), keepdims=True))
     maps = [harmonic]
     for _ in range(HARMONICS):
         harmonic = harmonic * direction
         maps += [harmonic.real, harmonic.imag]
-    return (_BASIS.T @ np.array(maps) @ _BASIS)[:, _DOWN, _ACROSS].ravel()
+    return np.hstack([each.reshape(len(pictures), -1) @ waves for each in maps])
+
+
+@cache
+def _filters(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The two halves of a blurred Sobel filter (S, S), and the spatial components (S * S, 10)."""
+    blurred = cv2.GaussianBlur(np.eye(side, dtype=np.float32), (1, 9), 1)
+    smooth, slope = (cv2.filter2D(blurred, -1, np.c_[taps]) for taps in ([1, 2, 1], [-1, 0, 1]))
+    position = np.pi * (np.arange(side) + 0.5) / side
+    # The waves fade towards the border, which is what a new crop changes most.
+    faded = np.cos(np.outer(position, np.arange(WAVES))) * np.sqrt(np.sin(position))[:, None]
+    basis = np.linalg.qr(faded)[0].astype(np.float32)
+    return smooth, slope, (basis[:, None, _DOWN] * basis[:, _ACROSS]).reshape(side**2, -1)
 
 
 def both_ways(codes: np.ndarray) -> np.ndarray:

@@ -20,14 +20,15 @@ _TILES = np.lib.stride_tricks.sliding_window_view(
 )[::4, ::4].reshape(-1, 64)
 
 
-def mismatch_and_motion(
+def differences(
     first: np.ndarray, second: np.ndarray, warp: np.ndarray
-) -> tuple[float, float]:
-    """Two measures for frames, uint8 (S, S, C), and their map from `align`, in pixels at SIDE.
+) -> tuple[float, float, float]:
+    """Three measures for frames, uint8 (S, S, C), and their map from `align`, in pixels at SIDE.
 
     Mismatch is the residual over the gradient in the best quarter of the textured tiles, which a
     watermark leaves alone. Motion is the local shift, beyond what noise would suggest, that 15% of
-    the tiles reach.
+    the tiles reach. Drift is the share of a tile's residual that a shift explains, on average:
+    noise of any strength leaves it low.
     """
     # Shrinking to SIDE aliases, which would pass for motion: stay larger where the frames allow.
     scale, sigma = (2, 1.2) if min(len(first), len(second)) > SIDE else (1, 0.96)
@@ -49,7 +50,8 @@ def mismatch_and_motion(
     textured = np.argsort(texture, kind="stable")[len(texture) // 2 :]
     texture += 0.3 * texture.mean()
     mismatch = quantile((moments[:, 5, 5] / texture)[textured], 0.25)
-    return mismatch**0.5, quantile(shift / texture, 0.85) ** 0.5
+    drift = float(np.mean(1 - explained[:, 5] / explained[:, 3:].sum(axis=1)))
+    return mismatch**0.5, quantile(shift / texture, 0.85) ** 0.5, drift
 
 
 def quantile(values: np.ndarray, share: float) -> float:

@@ -53,6 +53,7 @@ def problems(findings: Findings) -> list[str]:
         found.append(
             f"{count(copies, 'sample is a copy', 'samples are copies')} ({exact:,} exact)."
         )
+    found += _stems(findings.get("shared_stems"))
     if conflicts["near"]:
         photos = count(conflicts["near"], "photo has", "photos have")
         found.append(f"{photos} conflicting labels ({conflicts['exact']:,} on exact copies).")
@@ -121,6 +122,18 @@ def prediction_lines(result: Findings) -> list[str]:
             f"on them, {percent(free['accuracy_on_leaked'])}."
         )
     return lines
+
+
+def _stems(stems: Findings | None) -> list[str]:
+    if not stems or not stems["samples"]:
+        return []
+    line = (
+        f"{stems['samples']:,} samples share a name stem, as augmented copies and the frames of "
+        f"one video do ({' and '.join(stems['example'])})."
+    )
+    if held_out := stems["held_out"]:
+        line += f" Of those outside training, {held_out:,} share it with a training sample."
+    return [line]
 
 
 def _leaks(leaks: Findings, noun: str, against: str | None) -> list[str]:
