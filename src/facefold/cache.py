@@ -5,12 +5,16 @@ outputs, as `data/KIND/NAME/KEY`, so that they also travel with `dvc push` and `
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from facefold.files import atomic, value_digest
+
+_KEY = re.compile(r"[0-9a-f]{24}")
 
 
 def cache_folder() -> Path:
@@ -55,3 +59,25 @@ def _copy(source: Path, target: Path) -> None:
     if not target.exists():
         with atomic(target) as draft:
             shutil.copytree(source, draft, copy_function=shutil.copyfile)
+
+
+def prune(most: int) -> tuple[int, int]:
+    """Delete the least recently used entries, down to `most` bytes. Returns those freed and left.
+
+    Only what is named by a key is touched, as the folder may be one that the user chose.
+    """
+    entries = [path for path in cache_folder().glob("*/*") if _KEY.match(path.name)]
+    sizes = {path: _size(path) for path in entries}
+    left = total = sum(sizes.values())
+    for path in sorted(entries, key=lambda path: path.stat().st_mtime):
+        if left <= most:
+            break
+        # Renamed first: an entry that is half deleted must not pass for a whole one.
+        with TemporaryDirectory(dir=path.parent) as scratch:
+            path.rename(Path(scratch, path.name))
+        left -= sizes[path]
+    return total - left, left
+
+
+def _size(path: Path) -> int:
+    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())

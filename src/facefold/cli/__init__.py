@@ -16,6 +16,7 @@ app = typer.Typer(
 for _command in (
     workspace.init,
     workspace.add,
+    workspace.remove,
     evaluating.evaluate,
     reporting.report,
     workspace.ui,
@@ -24,6 +25,8 @@ for _command in (
     deploying.predict,
     deploying.serve,
     deploying.export,
+    workspace.upgrade,
+    workspace.prune,
 ):
     app.command()(_command)
 app.command("import")(deploying.import_model)

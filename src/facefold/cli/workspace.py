@@ -65,6 +65,31 @@ def add(
     print(added.describe())
 
 
+def remove(name: Annotated[str, Argument(help="Its name in params.yaml.")]) -> None:
+    """Take out an experiment, or a data set with its experiments. Raw files are kept."""
+    from facefold.workspace.remove import remove
+
+    print(*remove(name), "Next: dvc repro", sep="\n")
+
+
+def upgrade() -> None:
+    """Bring the files of an earlier release's workspace up to date, keeping your edits."""
+    from facefold.workspace.upgrade import upgrade
+
+    changes = upgrade()
+    print("\n".join([*changes, "Next: dvc repro"]) if changes else "It is up to date.")
+
+
+def prune(
+    keep: Annotated[float, Option(min=0, metavar="GB", help="How much of it may stay.")] = 2,
+) -> None:
+    """Shrink the cache of crops, features and fits. The least recently used go first."""
+    from facefold.cache import cache_folder, prune
+
+    freed, left = prune(round(keep * 1e9))
+    print(f"Freed {freed / 1e9:.2f} GB; {cache_folder()} now holds {left / 1e9:.2f} GB.")
+
+
 def ui(
     port: Annotated[int, Option(min=1, max=65535)] = 5000,
     browser: Annotated[bool, Option(help="Open the comparison in a browser.")] = True,

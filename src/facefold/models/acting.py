@@ -32,35 +32,49 @@ def taken_settings(estimator: Estimator) -> dict[str, Any]:
 
 
 def refuse_idle_settings(estimator: Estimator, changed: Collection[str], clips: bool) -> None:
-    """Refuse what was `changed` or is searched to no effect, and what this kind never reads.
+    recipe = estimator.recipe
+    model = recipe.model.class_ or recipe.model.name
+    acting = _acting(estimator, clips)
+    for key in (key for changes in (*recipe.candidates(), _proxy(estimator)) for key in changes):
+        if _setting_of(key, recipe.flat()) not in acting:
+            raise UserError(
+                f"A search over {key} has no effect on {model}; take it out of the search, or set "
+                "search.sampler to none."
+            )
+    if idle := idle_settings(estimator, changed, clips):
+        raise UserError(
+            f"{idle[0]} has no effect on {model}, with this recipe and data; remove it."
+        )
+
+
+def idle_settings(estimator: Estimator, changed: Collection[str], clips: bool) -> list[str]:
+    """What was `changed` to no effect, and what the recipe holds but this kind never reads.
 
     A recipe's file may hold a setting that waits for another, as `search.trials` does.
     """
-    recipe = estimator.recipe
-    settings, acting = recipe.flat(), _acting(estimator, clips)
-    model = recipe.model.class_ or recipe.model.name
-    defaults = Recipe().flat()
-
-    def is_idle(key: str) -> bool:
-        within = [name for name in settings if f"{key}.".startswith(f"{name}.")]
-        return bool(within) and within[0] not in acting
-
-    for key in (key for candidate in recipe.candidates() for key in candidate):
-        if is_idle(key):
-            raise UserError(
-                f"A search over {key} has no effect on {model}; put one of its own settings in "
-                "search.space, or set search.sampler to none."
-            )
-    idle = [key for key in changed if is_idle(key) and not _is_cleared(key, settings, defaults)]
-    idle += [
+    settings, defaults = estimator.recipe.flat(), Recipe().flat()
+    acting = _acting(estimator, clips)
+    idle = [
         key
-        for key, value in settings.items()
-        if key.startswith(_OWN) and key != "model.name"
-        if not estimator.takes(key) and value != defaults[key]
+        for key in changed
+        if _setting_of(key, settings) not in (*acting, None)
+        and not _is_cleared(key, settings, defaults)
     ]
-    if idle:
-        where = "clips" if clips else "stills"
-        raise UserError(f"{idle[0]} has no effect on {model} in this recipe on {where}; remove it.")
+    for key, value in settings.items():
+        is_unread = key.startswith(_OWN) and key != "model.name" and not estimator.takes(key)
+        if is_unread and value != defaults[key] and key not in idle:
+            idle.append(key)
+    return idle
+
+
+def _setting_of(key: str, settings: dict[str, Any]) -> str | None:
+    """`model.args` for `model.args.width`."""
+    return next((name for name in settings if f"{key}.".startswith(f"{name}.")), None)
+
+
+def _proxy(estimator: Estimator) -> dict[str, Any]:
+    search = estimator.recipe.search
+    return search.proxy if search.sampler != "none" and estimator.validates else {}
 
 
 def _is_cleared(key: str, settings: dict[str, Any], defaults: dict[str, Any]) -> bool:
@@ -90,7 +104,7 @@ def _conditions(estimator: Estimator, clips: bool) -> dict[str, bool]:
 
     descriptor, sampler = estimator.recipe.input.descriptor, estimator.recipe.search.sampler
     samples = sampler not in ("none", "grid")
-    return {
+    conditions = {
         "paper": False,
         "input.frames": clips,
         "input.grey": not is_always_grey(descriptor),
@@ -101,3 +115,6 @@ def _conditions(estimator: Estimator, clips: bool) -> dict[str, bool]:
         "search.proxy": sampler != "none" and estimator.validates,
         "search.prune": samples and estimator.validates,
     }
+    if estimator.labels:  # A finished model brings its own preprocessing.
+        conditions |= dict.fromkeys(estimator.recipe.input.flat("input."), False)
+    return conditions

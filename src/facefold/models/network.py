@@ -25,7 +25,10 @@ class NetworkEstimator(Estimator):
 
     @classmethod
     def takes(cls, setting: str) -> bool:
-        return setting.startswith(("model.", "training.")) and setting != "model.C"
+        return setting.startswith(("model.", "training.")) and setting not in (
+            "model.C",
+            "model.solver",
+        )
 
     def acts(self, setting: str, clips: bool) -> bool:
         return self.takes(setting) and self._conditions(clips).get(setting_of(setting), True)

@@ -26,6 +26,7 @@ from facefold.settings.recipe import FER_LAYOUTS
 from facefold.settings.schema import override
 from facefold.workspace.copying import import_dataset
 from facefold.workspace.plan import recipes_of
+from facefold.workspace.upgrade import check_current
 
 _LARGE = 5000  # Samples, beyond which the default SVMs work at `_SMALL_SIDE`.
 _SMALL_SIDE = 48
@@ -61,6 +62,7 @@ def add_dataset(
     progress: Progress,
 ) -> Added:
     params = load_params(Path())
+    check_current()
     here = next((key for key in params.datasets if path.resolve() == (RAW / key).resolve()), None)
     stored = params.datasets[here].model_dump() if here and not name else {}
     known = params.datasets.get(name or _plain(dataset_name(path)))

@@ -22,6 +22,8 @@ from facefold.settings.paths import PLAN, RAW, RESULTS
 from facefold.settings.recipe import Recipe, load_recipe
 from facefold.settings.schema import dotted
 from facefold.sources import code_digest, source_digest
+from facefold.workspace.overrides import refuse_overruled_changes
+from facefold.workspace.upgrade import check_current
 
 # These change no result, or reach a stage through its params.
 _INERT = ("facefold.tracking", "facefold.progress", "facefold.errors")
@@ -38,8 +40,10 @@ def recipes_of(entry: Entry) -> Iterator[tuple[Recipe, dict[str, Any]]]:
 
 
 def write_plan() -> None:
+    check_current()
     params = load_params(Path())
     plans = _data_plans(params) | _experiment_plans(params)
+    refuse_overruled_changes(params)
     with atomic(PLAN) as draft:
         for name, plan in plans.items():
             write_json(draft / f"{name}.json", plan)
