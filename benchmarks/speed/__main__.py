@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.speed.timing import Bench
 
-NAMES = ("reading", "svm", "training", "search", "audit", "commands", "predicting")
+NAMES = ("reading", "svm", "training", "search", "audit", "commands", "tracking", "predicting")
 ON_REQUEST = ("memory", "device")
 SCALES = {"small": 1, "large": 10}
 

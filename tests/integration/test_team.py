@@ -137,8 +137,8 @@ def test_queued_experiments_show_under_their_names(team):
         run(team.author, "dvc queue stop")
     logged = runs(f"sqlite:///{team.author}/mlflow.db", "experiment")
     assert {r.info.run_name: r.data.params["seeds"] for r in logged} == {
-        f"first-try: {ROW}": "[1]",
-        f"second-try: {ROW}": "[2]",
+        f"first-try: {ROW}, seed 1": "[1]",
+        f"second-try: {ROW}, seed 2": "[2]",
     }
 
 
@@ -175,7 +175,7 @@ def test_a_moved_workspace_keeps_working(team):
 def test_two_clones_log_one_result_once(team, monkeypatch):
     for clone in (team.auditor, team.author):
         run(clone, "facefold report --format csv")
-    assert names(team.mlflow, "experiment") == [ROW, f"second-try: {ROW}"]
+    assert names(team.mlflow, "experiment") == [ROW, f"second-try: {ROW}, seed 2"]
     assert len(optuna.get_all_study_names(f"{team.postgres}/optuna")) == 2 * (1 + 5)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"{team.postgres}/mlflow")  # Past the server.
     assert "Not checked" not in run(team.auditor, "facefold verify")

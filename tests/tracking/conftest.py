@@ -1,5 +1,6 @@
 import contextlib
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,7 @@ class Workspace:
 
     @property
     def records(self):
-        """Those of holdout and loso."""
+        """In the order of their protocols' names."""
         return list(map(Record, record_folders(self.root / "evaluations")))
 
     def runs(self, level=None):
@@ -46,7 +47,13 @@ class Workspace:
         return self.client.search_runs([experiment], query, order_by=["start_time ASC"])
 
     def run(self, name):
-        (run,) = [run for run in self.runs() if run.info.run_name == name]
+        """By its whole name, or that of its protocol, fold or level."""
+        (run,) = [
+            run
+            for run in self.runs()
+            if name in (run.info.run_name, run.data.tags.get("facefold.name"))
+            or name == run.data.tags["facefold.level"]
+        ]
         return run
 
     def history(self, run, key):
@@ -76,6 +83,24 @@ def evaluated(tmp_path_factory):
         options = {"set": {"input.size": 32}, "cropped": True, "threads": 1}
         facefold.evaluate("drawn", "hog-svm", ["holdout", "loso"], **options)
     return root
+
+
+@pytest.fixture(scope="module")
+def shared(evaluated, tmp_path_factory):
+    """One copy for all tests of a module."""
+    root = shutil.copytree(evaluated, tmp_path_factory.mktemp("shared") / "workspace")
+    with inside(root):
+        yield Workspace(root)
+
+
+@pytest.fixture
+def released(tmp_path):
+    """What facefold 0.1.0 wrote elsewhere: hog-svm under kfold and loso, exported as `old`."""
+    root = tmp_path / "released 100% é"
+    with tarfile.open(Path(__file__).with_name("release-0.1.0.tar.xz")) as archive:
+        archive.extractall(root, filter="data")
+    with inside(root):
+        yield Workspace(root)
 
 
 @pytest.fixture

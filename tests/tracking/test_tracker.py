@@ -1,14 +1,14 @@
-import json
+import logging
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
-from urllib.request import ProxyHandler, build_opener, url2pathname
+from urllib.request import url2pathname
 
 import pandas as pd
 import pytest
@@ -17,11 +17,12 @@ import facefold
 from facefold.errors import UserError
 from facefold.files import file_digest, read_json, write_json
 from facefold.records.record import Record
-from facefold.tracking.writer import Writer
+from facefold.tracking.client import Client
 
 EPOCHS = [{"epoch": n, "train_loss": 1 / n, "validation_accuracy": n / 4} for n in (1, 2, 3)]
 SYNC = """
-import sys
+import logging, os, sys, threading
+import cv2  # Its import changes the environment.
 from pathlib import Path
 from facefold.records.record import Record, record_folders
 from facefold.progress import Progress
@@ -29,10 +30,29 @@ from facefold.tracking import Tracker
 progress = Progress()
 progress.notice = print
 tracker, records = Tracker(Path(), progress), list(map(Record, record_folders(Path("evaluations"))))
+os.environ.pop("MLFLOW_DISABLE_TELEMETRY", None)
+loggers = [logging.getLogger(name) for name in ("", "mlflow", "alembic", "sqlalchemy.engine")]
+def state():
+    return dict(os.environ), threading.enumerate(), [(x.level, x.propagate) for x in loggers]
+before = state()
 tracker.sync(records)
 tracker.log_report(records, lambda remote: "<p>page</p>")
+assert state() == before
 print(len(tracker.absent(records)), tracker.mismatches(records), "mlflow" in sys.modules)
 """
+TRAIN = """
+import time
+from pathlib import Path
+from facefold.records.record import Record, record_folders
+from facefold.tracking import Tracker
+with Tracker(Path()).watch(Record(record_folders(Path("evaluations"))[1]).run) as on_epoch:
+    on_epoch(0, "P02", {"epoch": 1, "train_loss": 1.0})
+    time.sleep(120)
+"""
+
+
+def statuses(workspace, key):
+    return [run.info.status for run in workspace.runs() if run.data.tags["facefold.family"] == key]
 
 
 def python(code):
@@ -89,18 +109,135 @@ def test_one_row_compares_the_protocols_with_folds_below(workspace):
     assert run.data.tags["mlflow.parentRunId"] == parent.info.run_id
     assert (run.data.tags["tells"], run.data.tags["synthetic"]) == ("new faces", "true")
     assert run.data.metrics["accuracy"] == loso.metrics["accuracy"]
-    assert run.data.params["input.size"] == "32"
+    assert run.info.run_name == f"loso on {parent.info.run_name}"
+    assert run.data.metrics["loso.uar"] == round(loso.metrics["mean_class_accuracy"], 4)
     assert loso.run["dataset"]["raw_digest"].startswith(run.inputs.dataset_inputs[0].dataset.digest)
     assert len([key for key in run.data.metrics if key.startswith("recall/")]) == 7
     assert {"a+b@c", "a@b+c"} < loso.metrics["classes"].keys()
 
     assert len(workspace.runs("fold")) == 4
-    fold = workspace.run("fold O'Neil/李@1")
+    fold = workspace.run("O'Neil/李@1")
     assert fold.data.tags["mlflow.parentRunId"] == run.info.run_id
     assert fold.data.metrics["accuracy"] == loso.metrics["folds"]["O'Neil/李@1"]["accuracy"]
     trials = loso.table("trials").query('fold == "O\'Neil/李@1"')
     assert workspace.history(fold, "trials/value") == list(enumerate(trials["value"])) != []
     assert {run.info.status for run in workspace.runs()} == {"FINISHED"}
+
+
+def test_only_the_settings_that_acted_are_shown_and_the_searched_as_chosen(workspace):
+    holdout = workspace.records[0]
+    chosen = holdout.run["fits"][0]["chosen"]["model.C"]
+    row, run = workspace.run("experiment").data.params, workspace.run("holdout").data.params
+    assert float(run["model.C"]) == float(row["holdout.model.C"]) == chosen
+    assert "model.C" not in row
+    assert run["model.solver"] == row["holdout.model.solver"] == "libsvm"
+    for params in (row, run):
+        assert (params["input.size"], params["preparation.detector"]) == ("32", "none")
+        assert not {"training.epochs", "model.dropout", "folds"} & params.keys()
+
+
+def test_each_fold_has_its_own_time(workspace):
+    for fit in workspace.records[1].run["fits"]:
+        info = workspace.run(fit["fold"]).info
+        seconds = fit["fit_seconds"] + fit["predict_seconds"]
+        assert info.end_time - info.start_time == round(1000 * seconds)
+
+
+def test_reruns_are_told_apart_by_name(workspace):
+    def rerun(key, size=32, **changes):
+        def change(run):
+            run.update(key=key, experiment_key=key, **changes)
+            run["settings"]["input.size"] = size
+
+        workspace.tracker.sync([edited(workspace.records[0], change)])
+
+    rerun("other code")
+    rerun("other size", size=48)
+    rerun("other seed", seeds=[7])
+    name = "drawn (synthetic): hog-svm (size=32)"
+    names = {run.info.run_name.removeprefix(name) for run in workspace.runs("experiment")}
+    assert names == {"", " #2", " [input.size=48]", ", seed 7"}
+
+
+@pytest.mark.parametrize(
+    ("commit", "dirty", "said"),
+    [
+        (None, True, "no commit, with uncommitted files"),
+        ("ab" * 20, False, "commit abababababab, with no uncommitted files"),
+    ],
+)
+def test_a_run_says_where_it_stands_in_git(workspace, commit, dirty, said):
+    record = fresh(workspace.records[0])
+    workspace.tracker.sync([edited(record, lambda r: r.update(git_commit=commit, git_dirty=dirty))])
+    tags = workspace.run("drawn (synthetic): new").data.tags
+    assert tags["git"] == said
+    assert said in tags["mlflow.note.content"]
+    assert tags.get("mlflow.source.git.commit") == commit
+
+
+def test_a_name_and_a_description_that_the_user_gave_stay(workspace):
+    run = workspace.run("loso").info.run_id
+    workspace.client.update_run(run, name="for the paper")
+    workspace.client.set_tag(run, "mlflow.note.content", "Table 2")
+    shutil.rmtree(workspace.root / "mlartifacts")
+    workspace.tracker.sync(workspace.records)
+    assert folder_of(workspace.run("for the paper")).is_dir()
+    assert workspace.run("for the paper").data.tags["mlflow.note.content"] == "Table 2"
+
+
+def test_evaluating_leaves_the_process_as_it_was(workspace, monkeypatch):
+    import mlflow
+    from mlflow.telemetry import utils
+
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "false")
+    create, telemetry_off = mlflow.MlflowClient.create_run, []
+
+    def create_run(*arguments):
+        telemetry_off.append(utils.MLFLOW_DISABLE_TELEMETRY.get())
+        return create(*arguments)
+
+    def state():
+        levels = [logging.getLogger(name).level for name in ("", "mlflow", "alembic")]
+        threads = [thread for thread in threading.enumerate() if "mlflow" in thread.name.lower()]
+        return dict(os.environ), levels, threads, mlflow.get_tracking_uri(), mlflow.active_run()
+
+    monkeypatch.setattr(mlflow.MlflowClient, "create_run", create_run)
+    before = state()
+    facefold.evaluate(
+        "drawn", "hog-svm", "holdout", set={"input.size": 32}, seeds=[1], cropped=True
+    )
+    assert state() == before
+    assert telemetry_off == [True, True]
+
+
+def test_a_run_whose_process_died_is_marked_as_killed_and_a_living_one_is_not(workspace):
+    record = fresh(workspace.records[1])
+    training = python(TRAIN)
+    try:
+        eventually(lambda: len(workspace.runs("fold")) == 4 + 1)
+        workspace.tracker.sync([])
+        assert statuses(workspace, "new") == ["RUNNING"] * 3
+    finally:
+        training.kill()
+        training.communicate()
+    changed = {**head_of(record), "key": "other", "experiment_key": "other"}
+    with workspace.tracker.watch(changed):
+        pass
+    assert statuses(workspace, "new") == ["KILLED"] * 3
+    workspace.tracker.sync([record])
+    assert statuses(workspace, "new") == ["FINISHED"] * (1 + 1 + 4)
+
+
+def test_a_record_scored_again_by_other_code_gets_a_run_of_its_own(workspace):
+    def rescore(run):
+        run["started"] = "2031-01-01T00:00:00+00:00"
+        run["metrics"]["interval"]["low"] = 0.001
+
+    record = edited(workspace.records[0], rescore)
+    assert "interval.low" in workspace.tracker.mismatches([record])[0]
+    workspace.tracker.sync([record])
+    assert workspace.tracker.mismatches([record]) == workspace.tracker.absent([record]) == []
+    assert len(workspace.runs("experiment")) == 2
 
 
 def test_files_follow_a_move_come_back_when_deleted_and_hold_no_face(workspace):
@@ -124,7 +261,7 @@ def test_a_rerun_adds_no_run_and_is_guarded_too(workspace):
     first = workspace.records[1].run
     options = {"set": {"input.size": 32}, "cropped": True, "threads": 1}
     records = facefold.evaluate("drawn", "hog-svm", ["holdout", "loso"], **options)
-    assert records[1].run["seconds"] != first["seconds"]
+    assert records[1].run["started"] != first["started"]
     assert [run.info.run_id for run in workspace.runs()] == before
     assert workspace.tracker.mismatches(records) == workspace.tracker.absent(records) == []
     loso = edited(records[1], lambda run: run["files"].update({"predictions.parquet": "0"}))
@@ -185,9 +322,9 @@ def test_a_failure_stays_in_the_history_with_its_message(workspace):
     assert workspace.run("brave-owl: drawn (synthetic): new").info.status == "FINISHED"
 
 
-@pytest.mark.parametrize("writes", [1, 4, 5, 8, 12])
+@pytest.mark.parametrize("writes", [1, 4, 8, 11, 15, 18, 20])
 def test_a_sync_cut_short_is_completed_without_duplicates(workspace, monkeypatch, writes):
-    record, log, left = fresh(workspace.records[1]), Writer.log, iter(range(writes - 1))
+    record, log, left = fresh(workspace.records[1]), Client.log, iter(range(writes - 1))
 
     def log_until_killed(*arguments, **options):
         log(*arguments, **options)
@@ -195,7 +332,7 @@ def test_a_sync_cut_short_is_completed_without_duplicates(workspace, monkeypatch
             raise SystemExit
 
     with monkeypatch.context() as patch:
-        patch.setattr(Writer, "log", log_until_killed)
+        patch.setattr(Client, "log", log_until_killed)
         with pytest.raises(SystemExit):
             workspace.tracker.sync([record])
     workspace.tracker.sync([record])
@@ -326,33 +463,3 @@ def test_serving_names_a_busy_port_and_defers_to_a_server(workspace, monkeypatch
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://ann:hunter2@127.0.0.1:{port}")
         workspace.tracker.serve(port, urls.append)
     assert urls == [f"http://127.0.0.1:{port}"]
-
-
-@pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
-def test_the_ui_serves_the_view_takes_records_over_http_and_stops(workspace, monkeypatch):
-    server = python(
-        "import pathlib, facefold.tracking as t;"
-        "t.Tracker(pathlib.Path()).serve(0, lambda url: print(url, flush=True))"
-    )
-    try:
-        url = server.stdout.readline().strip()
-        page = build_opener(ProxyHandler({})).open(url).read().decode()
-        experiment = workspace.client.get_experiment_by_name("facefold")
-        assert f"/experiments/{experiment.experiment_id}/runs" in page
-        view = json.loads(experiment.tags["mlflow.sharedViewState.protocols"])
-        assert "metrics.`loso.accuracy`" in view["selectedColumns"]
-
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", url.replace("//", "//ann:hunter2@")[:-8])
-        records = [workspace.records[0], fresh(workspace.records[1])]
-        tracker = workspace.tracker
-        assert tracker.absent(records) == records[1:]
-        tracker.sync(records)
-        tracker.log_report(records, str)
-        assert tracker.absent(records) == tracker.mismatches(records) == []
-        assert workspace.notices.heard == []
-    finally:
-        server.send_signal(signal.SIGINT)
-        server.communicate()
-    assert server.returncode == 0
-    assert (folder_of(workspace.run("report")) / "report.html").read_text() == "True"
-    assert b"hunter2" not in (workspace.root / "mlflow.db").read_bytes()

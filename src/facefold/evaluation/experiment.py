@@ -50,19 +50,23 @@ class Experiment:
         tensors = selection.tensors(self.method.recipe.extraction, progress)
         inputs = inputs_of(selection, tensors)
         records = []
-        for protocol, folds in plans.items():
-            study = self.study
-            fits = plan_fits(self.method, inputs, folds, study.seeds, study.threads, progress)
-            stated = self._stated(protocol, protocols, fits[0].threads)
-            head = make_head(stated, selection, tensors, folds)
-            with tracker.watch(head) if tracker else nullcontext(lambda *epoch: None) as on_epoch:
-                run_fits(fits, workers, f"{self.label}, {protocol}", progress, on_epoch)
-                results = gather(inputs, folds, fits)
-                weights = self._weights(results.weights, selection, folds[0])
-                folder = target / protocol
-                record = score_and_write(folder, head, selection, folds, results, weights, progress)
-            record.experiment = self
-            records.append(record)
+        with tracker or nullcontext():  # So that no protocol waits for MLflow.
+            for protocol, folds in plans.items():
+                study = self.study
+                fits = plan_fits(self.method, inputs, folds, study.seeds, study.threads, progress)
+                stated = self._stated(protocol, protocols, fits[0].threads)
+                head = make_head(stated, selection, tensors, folds)
+                watch = tracker.watch(head) if tracker else nullcontext(lambda *epoch: None)
+                with watch as on_epoch:
+                    run_fits(fits, workers, f"{self.label}, {protocol}", progress, on_epoch)
+                    results = gather(inputs, folds, fits)
+                    weights = self._weights(results.weights, selection, folds[0])
+                    folder = target / protocol
+                    record = score_and_write(
+                        folder, head, selection, folds, results, weights, progress
+                    )
+                record.experiment = self
+                records.append(record)
         return records
 
     def selection(self, progress: Progress) -> Selection:

@@ -1,21 +1,21 @@
-"""What MLflow shows of a record: names, params, tags, metrics and files. Never a face."""
+"""What MLflow shows of a record: params, tags and metrics."""
 
-import json
+import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from facefold.files import value_digest
+from facefold.records.run import DataInfo, FitInfo, Head, data_roles, data_sets
+from facefold.tracking import naming
 
 if TYPE_CHECKING:
     from facefold.records.record import Record
 
-Head = Mapping[str, Any]  # A record's run.json, or the part of it that is known before training.
 Point = tuple[str, float, int]  # Key, value and step.
 
 _STEPS = {"curves": "epoch", "trials": "trial"}
-_MAIN = ("accuracy", "macro_f1")
-_OVERALL = (*_MAIN, "n", "weighted_f1", "mean_class_accuracy", "class_accuracy_deviation")
+_OVERALL = ("accuracy", "macro_f1", "n", "weighted_f1", "mean_class_accuracy")
 
 
 def safe(name: str) -> str:
@@ -36,8 +36,8 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def data_sets(head: Head) -> dict[str, Any]:
-    return {role: head[role] for role in ("dataset", "test_dataset") if head[role]}
+def roles(head: Head) -> dict[str, DataInfo]:
+    return dict(zip(data_roles(head), data_sets(head), strict=True))
 
 
 def is_invalid(head: Head) -> bool:
@@ -46,27 +46,21 @@ def is_invalid(head: Head) -> bool:
     return head["tells"] == INVALID
 
 
-def experiment_name(head: Head) -> str:
-    sets = " to ".join(data["name"] for data in data_sets(head).values())
-    marks = ["synthetic"] if experiment_tags(head)["synthetic"] else []
-    marks += ["validation only"] if head["scored"] == "validation" else []
-    name = f"{sets} ({', '.join(marks)})" if marks else sets
-    return ": ".join(filter(None, [head.get("dvc_experiment"), name, head["label"]]))
-
-
 def experiment_tags(head: Head) -> dict[str, Any]:
-    sets = data_sets(head)
-    return {
-        "synthetic": any(data["synthetic"] for data in sets.values()),
+    tags = {
+        "synthetic": naming.is_synthetic(head),
+        "made": head["made"],
+        "git": naming.git_state(head),
         "mlflow.source.name": "facefold",
         "mlflow.source.git.commit": head["git_commit"],
-        "dvc.experiment": head.get("dvc_experiment"),
-        **{
-            f"{role}.{digest}": data[digest]
-            for role, data in sets.items()
-            for digest in ("raw_digest", "faces_digest", "features_digest")
-        },
+        "mlflow.source.git.dirty": head["git_dirty"],
+        "dvc.experiment": head["dvc_experiment"],
     }
+    for role, data in roles(head).items():
+        tags[f"{role}.raw_digest"] = data["raw_digest"]
+        tags[f"{role}.faces_digest"] = data["faces_digest"]
+        tags[f"{role}.features_digest"] = data["features_digest"]
+    return tags
 
 
 def protocol_tags(head: Head) -> dict[str, Any]:
@@ -74,16 +68,38 @@ def protocol_tags(head: Head) -> dict[str, Any]:
         **experiment_tags(head),
         "tells": head["tells"],
         "invalid": is_invalid(head),
-        **flatten({key: head[key] for key in ("platform", "versions", "code")}),
+        "platform": head["platform"],
+        **flatten({"versions": head["versions"], "code": head["code"]}),
     }
 
 
 def params(head: Head) -> dict[str, Any]:
-    """Only what `experiment_key` fixes, because a param can never change."""
+    """What all protocols of an experiment share, and is known before any fit."""
+    from facefold.analysis.settings import stated
+
+    # A param never changes, so one that the fits decide has to wait for them.
+    known = {key: value for key, value in stated(head).items() if value != "auto"}
     return {
-        **{key: head[key] for key in ("experiment", "method", "seeds", "folds", "scored")},
-        **{role: data["name"] for role, data in data_sets(head).items()},
-        **flatten(head["recipe"]),
+        "experiment": head["experiment"],
+        "method": head["method"],
+        "scored": head["scored"],
+        **{role: data["name"] for role, data in roles(head).items()},
+        **{dotted(key): value for key, value in known.items() if key != "folds"},
+    }
+
+
+def applied_params(record: "Record") -> dict[str, Any]:
+    """Every setting that acted, with the searched ones as they were chosen."""
+    from facefold.analysis.settings import applied
+
+    return {dotted(key): value for key, value in applied(record).items()}
+
+
+def chosen_params(head: Head, fits: Sequence[FitInfo]) -> dict[str, Any]:
+    return {
+        seeded(head, fit["seed"], f"chosen.{dotted(key)}"): value
+        for fit in fits
+        for key, value in fit["chosen"].items()
     }
 
 
@@ -92,7 +108,9 @@ def scores(record: "Record") -> dict[str, float]:
     metrics = record.metrics
     groups = ("interval", "leak_free", "over_folds", "calibration", "identity")
     figures = {
-        **{key: metrics[key] for key in _OVERALL},
+        **{key: metrics[key] for key in (*_OVERALL, "class_accuracy_deviation")},
+        **columns(record),
+        "uar": metrics["mean_class_accuracy"],
         "unanswered_samples": len(metrics["missing"]),
         **flatten({group: metrics[group] for group in groups}),
         **{f"stress/{safe(name)}": row["accuracy"] for name, row in metrics["stress"].items()},
@@ -105,14 +123,31 @@ def scores(record: "Record") -> dict[str, float]:
     return {key: value for key, value in figures.items() if isinstance(value, int | float)}
 
 
-def headline(record: "Record") -> dict[str, float]:
-    """A protocol's columns in its experiment's row, rounded to be read."""
-    prefix = "invalid." * is_invalid(record.run) + record.run["protocol"]
-    return {f"{prefix}.{key}": round(record.metrics[key], 4) for key in _MAIN}
+def columns(record: "Record") -> dict[str, float]:
+    """A protocol's scores in the comparison, rounded to be read."""
+    prefix = safe(record.run["protocol"])
+    if is_invalid(record.run):
+        prefix = f"invalid.{prefix}"
+    names = {"accuracy": "accuracy", "uar": "mean_class_accuracy", "macro_f1": "macro_f1"}
+    return {f"{prefix}.{name}": round(record.metrics[key], 4) for name, key in names.items()}
 
 
-def times(fits: list[Any]) -> dict[str, float]:
-    return {key: sum(fit[key] for fit in fits) for key in ("fit_seconds", "predict_seconds")}
+def fold_scores(record: "Record", fold: str) -> dict[str, float]:
+    return record.metrics["folds"][fold]
+
+
+def fits_by_fold(record: "Record") -> dict[str, list[FitInfo]]:
+    fits: dict[str, list[FitInfo]] = {name: [] for name in record.run["fold_names"]}
+    for fit in record.run["fits"]:
+        fits[fit["fold"]].append(fit)
+    return fits
+
+
+def times(fits: Sequence[FitInfo]) -> dict[str, float]:
+    return {
+        "fit_seconds": sum(fit["fit_seconds"] for fit in fits),
+        "predict_seconds": sum(fit["predict_seconds"] for fit in fits),
+    }
 
 
 def seeded(head: Head, seed: int, key: str) -> str:
@@ -123,38 +158,15 @@ def points(head: Head, seed: int, table: str, row: Mapping[Any, Any]) -> Iterato
     """The numbers in one row of the curves or the trials."""
     step = _STEPS[table]
     for name, value in row.items():
-        if name not in ("seed", "fold", step) and isinstance(value, int | float) and value == value:
+        is_number = isinstance(value, int | float) and not math.isnan(value)
+        if is_number and name not in ("seed", "fold", step):
             yield seeded(head, seed, f"{table}/{dotted(name)}"), value, row[step]
 
 
 def series(record: "Record") -> dict[str, list[Point]]:
     """Curves and trials, by fold."""
-    found: dict[str, list[Point]] = {name: [] for name in record.metrics["folds"]}
+    found: dict[str, list[Point]] = {name: [] for name in record.run["fold_names"]}
     for table in _STEPS:
         for row in record.table(table).to_dict("records"):
             found[row["fold"]] += points(record.run, row["seed"], table, row)
     return found
-
-
-def tables(record: "Record") -> dict[str, bytes]:
-    """In the JSON form that MLflow draws as a table. Unlike CSV, no spreadsheet runs its cells."""
-    import pandas as pd
-
-    metrics = record.metrics
-    frames = {
-        "trials": record.table("trials"),
-        "people": pd.DataFrame([{"subject": who, **row} for who, row in metrics["people"].items()]),
-        "unanswered_samples": pd.DataFrame(metrics["missing"].items(), columns=["id", "status"]),
-    }
-    return {
-        f"{name}.json": frame.to_json(orient="split", index=False, double_precision=15).encode()
-        for name, frame in frames.items()
-        if len(frame)
-    }
-
-
-def files(record: "Record") -> dict[str, bytes]:
-    from facefold.report.figures import record_figures
-
-    run = json.dumps(record.run, indent=1).encode()
-    return {**record_figures(record), "run.json": run}

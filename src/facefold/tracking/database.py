@@ -1,4 +1,7 @@
-"""MLflow's SQLite file, handled directly where importing MLflow would cost seconds."""
+"""MLflow's SQLite file, handled directly where its client would cost seconds or has no call.
+
+`python -m benchmarks.speed tracking` measures the gain.
+"""
 
 import sqlite3
 from contextlib import closing
@@ -6,15 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from facefold.files import atomic
-from facefold.tracking.ledger import FAMILY, Run
+from facefold.tracking import plugin
+from facefold.tracking.plugin import ARTIFACTS
+from facefold.tracking.runs import FAMILY, LEVEL, Run
 
-ARTIFACTS = "mlartifacts"
-
-_FAMILY = """
-    FROM experiments JOIN runs USING (experiment_id) JOIN tags AS family USING (run_uuid) {}
-    WHERE experiments.name = ? AND family.key = ? AND family.value = ?
+_RUNS = """
+    SELECT run_uuid, {columns}
+    FROM experiments JOIN runs USING (experiment_id) JOIN tags AS family USING (run_uuid) {join}
+    WHERE experiments.name = ? AND family.key = ? AND {column} = ?
     AND experiments.lifecycle_stage = 'active' AND runs.lifecycle_stage = 'active'
+    ORDER BY start_time DESC
 """
+_BUNDLES = """
+    SELECT model_versions.rowid, storage_location, artifact_uri
+    FROM model_versions JOIN runs ON run_id = runs.run_uuid JOIN tags USING (run_uuid)
+    WHERE key = ? AND value = 'bundle' AND storage_location LIKE '%/artifacts/model'
+"""
+_LOCATIONS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "model_versions": "source",
+}
 
 
 class Database:
@@ -46,7 +61,7 @@ class Database:
         engine.dispose()
 
     def artifact_root(self, experiment: str) -> str:
-        rows = self._query("SELECT artifact_location FROM experiments WHERE name = ?", experiment)
+        rows = self._execute("SELECT artifact_location FROM experiments WHERE name = ?", experiment)
         return rows[0][0] if rows else self.artifacts
 
     def follow_move(self, experiment: str) -> None:
@@ -54,27 +69,38 @@ class Database:
         old = self.artifact_root(experiment)
         if old != self.artifacts and old.startswith("file:") and old.endswith(f"/{ARTIFACTS}"):
             with closing(self._connect()) as connection, connection:
-                for table, column in ("experiments", "artifact_location"), ("runs", "artifact_uri"):
+                for table, column in _LOCATIONS.items():
                     update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
                     connection.execute(update, (old, self.artifacts))
+        for row, location, artifacts in self._execute(_BUNDLES, LEVEL):
+            if location != (new := plugin.portable(f"{artifacts}/model")):
+                self._execute(
+                    "UPDATE model_versions SET storage_location = ? WHERE rowid = ?", new, row
+                )
 
-    def runs(self, experiment: str, family: str) -> list[Run]:
+    def runs(self, experiment: str, column: str, value: str) -> list[Run]:
+        """facefold's runs that have this value in the column `family.value` or `status`."""
+
         def select(columns: str, join: str = "") -> list[Any]:
-            query = f"SELECT run_uuid, {columns} {_FAMILY.format(join)} ORDER BY start_time DESC"
-            return self._query(query, experiment, FAMILY, family)
+            query = _RUNS.format(columns=columns, join=join, column=column)
+            return self._execute(query, experiment, FAMILY, value)
 
-        runs = {row[0]: Run(*row) for row in select("status, start_time, artifact_uri")}
-        for table, field in ("tags", "tags"), ("latest_metrics", "metrics"):
-            for run, key, value in select("t.key, t.value", f"JOIN {table} t USING (run_uuid)"):
+        runs = {row[0]: Run(*row) for row in select("runs.name, status, start_time, artifact_uri")}
+        for field, table in {
+            "tags": "tags",
+            "metrics": "latest_metrics",
+            "params": "params",
+        }.items():
+            for run, key, content in select("t.key, t.value", f"JOIN {table} t USING (run_uuid)"):
                 if run in runs:  # Another process may have added one since.
-                    getattr(runs[run], field)[key] = value
+                    getattr(runs[run], field)[key] = content
         return list(runs.values())
 
-    def _query(self, query: str, *values: str) -> list[Any]:
+    def _execute(self, statement: str, *values: Any) -> list[Any]:
         if not self.exists():
             return []
-        with closing(self._connect()) as connection:
-            return connection.execute(query, values).fetchall()
+        with closing(self._connect()) as connection, connection:
+            return connection.execute(statement, values).fetchall()
 
     def _connect(self) -> sqlite3.Connection:
         # Not read-only, which could not roll back the journal of a writer that was killed.

@@ -8,9 +8,10 @@ from warnings import catch_warnings
 from facefold.inference.bundle import CARD, load_bundle
 from facefold.progress import Progress
 from facefold.tracking import contents
-from facefold.tracking.ledger import LEVEL
+from facefold.tracking.client import Client
+from facefold.tracking.process import mlflow_settings
+from facefold.tracking.runs import DESCRIPTION, FAMILY, LEVEL
 from facefold.tracking.store import Store
-from facefold.tracking.writer import Writer
 
 _DIGEST = "facefold.bundle"
 
@@ -19,7 +20,7 @@ def register(folder: Path, workspace: Path, progress: Progress) -> str | None:
     """The URI of the bundle's version, added unless it is there; None if MLflow is out of reach."""
     store = Store(workspace)
     try:
-        with store.lock():
+        with mlflow_settings(), store.lock():
             return _register(store, folder)
     except Exception as error:  # Every database driver and artifact store has its own.
         progress.notice(f"{store.failure(error)}; the bundle is kept, but is not registered.")
@@ -33,15 +34,16 @@ def _register(store: Store, folder: Path) -> str:
 
     bundle = load_bundle(folder)
     name = contents.safe(bundle.description.name)
-    experiment, client = Writer(store).experiment_id, store.connect()
-    if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name)
-    for known in client.search_model_versions(f"name = '{name}'"):
+    client = Client(store)
+    if not client.mlflow.search_registered_models(f"name = '{name}'"):
+        client.mlflow.create_registered_model(name)
+    for known in client.mlflow.search_model_versions(f"name = '{name}'"):
         if known.tags.get(_DIGEST) == bundle.digest:
             return f"models:/{name}/{known.version}"
 
-    tags = {LEVEL: "bundle", _DIGEST: bundle.digest}
-    run = client.create_run(experiment, tags=tags, run_name=f"bundle {name}").info
+    about = f"The registered model `{name}`. Its page under **Model registry** has its card."
+    tags = {FAMILY: bundle.digest, LEVEL: "bundle", _DIGEST: bundle.digest, DESCRIPTION: about}
+    run = client.create(f"bundle {name}", tags)
     with TemporaryDirectory() as scratch, catch_warnings(action="ignore"):  # It wants an example.
         pyfunc.save_model(
             Path(scratch, "model"),
@@ -50,13 +52,14 @@ def _register(store: Store, folder: Path) -> str:
             signature=ModelSignature(params=ParamSchema([ParamSpec("cropped", "boolean", False)])),
             pip_requirements=[f"facefold=={version('facefold')}"],
         )
-        client.log_artifacts(run.run_id, scratch)
-    client.set_terminated(run.run_id)
-    added = client.create_model_version(
+        client.mlflow.log_artifacts(run.id, scratch)
+    client.end(run)
+    added = client.mlflow.create_model_version(
         name,
-        f"{run.artifact_uri}/model",
-        run.run_id,
+        f"{run.artifacts}/model",
+        run.id,
         {_DIGEST: bundle.digest},
         description=(folder / CARD).read_text("utf-8")[:5000],
     )
+    store.follow_move()  # Gives the new version a location that outlasts a move.
     return f"models:/{name}/{added.version}"

@@ -9,29 +9,16 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from facefold.tracking.database import ARTIFACTS, Database
-from facefold.tracking.ledger import FAMILY, Family, Run
+from facefold.tracking.database import Database
+from facefold.tracking.plugin import ARTIFACTS
+from facefold.tracking.runs import FAMILY, LEVEL, Family, Run
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_NO_OUTSIDE_REQUESTS = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
-_DEFAULTS = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # A later sync is the retry.
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
-    "PGCONNECT_TIMEOUT": "10",
-    "MLFLOW_LOGGING_LEVEL": "CRITICAL",  # Its log lines can quote the URI.
-    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-}
-
 
 class Store:
     def __init__(self, workspace: Path) -> None:
-        # Here and not beside the import: changing the environment is unsafe among threads.
-        os.environ.update(_NO_OUTSIDE_REQUESTS)
-        for name, value in _DEFAULTS.items():
-            os.environ.setdefault(name, value)
         self.workspace = workspace.resolve()
         self.experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "facefold"
         self._uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
@@ -94,19 +81,32 @@ class Store:
     def family(self, key: str) -> Family:
         """The runs of one `experiment_key`. Creates nothing."""
         if self.database:
-            return Family(self.database.runs(self.experiment, key))
+            return Family(self.database.runs(self.experiment, "family.value", key))
+        return Family(self.search(f"tags.`{FAMILY}` = '{key}'"))
+
+    def running(self) -> list[Run]:
+        if self.database:
+            return self.database.runs(self.experiment, "status", "RUNNING")
+        return self.search(f"tags.`{FAMILY}` != '' AND attributes.status = 'RUNNING'")
+
+    def search(self, query: str) -> list[Run]:
+        """Through the client."""
         if self._is_sql and not self._has_tables():
-            return Family([])
+            return []
         client, token = self.connect(), None
         runs: list[Run] = []
         experiment = client.get_experiment_by_name(self.experiment)
         while experiment and experiment.lifecycle_stage == "active":
-            query = f"tags.`{FAMILY}` = '{key}'"
             page = client.search_runs([experiment.experiment_id], query, page_token=token)
             runs += map(as_run, page)
             if not (token := page.token):
                 break
-        return Family(runs)
+        return runs
+
+    def experiment_runs(self, prefix: str = "") -> list[Run]:
+        """Those whose name may start with `prefix`: an odd character matches any."""
+        like = "".join(letter if letter.isalnum() else "_" for letter in prefix)
+        return self.search(f"tags.`{LEVEL}` = 'experiment' AND attributes.run_name LIKE '{like}%'")
 
     def _has_tables(self) -> bool:
         from sqlalchemy import NullPool, create_engine, inspect
@@ -125,9 +125,8 @@ def public(uri: str) -> str:
 
 def as_run(run: Any) -> Run:
     info, data = run.info, run.data
-    return Run(
-        info.run_id, info.status, info.start_time, info.artifact_uri, data.tags, data.metrics
-    )
+    about = info.run_id, info.run_name, info.status, info.start_time, info.artifact_uri
+    return Run(*about, data.tags, data.metrics, data.params)
 
 
 def _folder(uri: str) -> Path | None:

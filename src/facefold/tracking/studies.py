@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from facefold.files import value_digest
 from facefold.progress import Progress
-from facefold.tracking import contents, ledger
+from facefold.tracking import matching, naming
 from facefold.tracking.store import public
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def sync_studies(records: Sequence["Record"], progress: Progress) -> None:
     """Add the studies and trials that the database lacks."""
-    searched = [r for r in records if r.run["recipe"]["search"]["sampler"] != "none"]
+    searched = [record for record in records if any(fit["chosen"] for fit in record.run["fits"])]
     if not searched or not (url := os.environ.get("OPTUNA_STORAGE")):
         return
     import optuna
@@ -54,7 +54,7 @@ def _studies(record: "Record") -> Iterator[tuple[str, list["optuna.trial.FrozenT
     space = Search.parse(run["recipe"]["search"], "the record").space
     distributions = {key: distribution(domain) for key, domain in space.items()}
     states = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
-    result = value_digest([run["key"], ledger.predictions(record)])[:12]
+    result = value_digest([run["key"], matching.predictions_hash(record)])[:12]
 
     def setting(key: str, stored: Any) -> Any:
         """A record keeps choices of mixed kinds as text, and None among others as NaN."""
@@ -73,5 +73,5 @@ def _studies(record: "Record") -> Iterator[tuple[str, list["optuna.trial.FrozenT
             )
             for row in rows.to_dict("records")
         ]
-        name = f"{contents.experiment_name(run)}, {run['protocol']}, fold {fold}, seed {seed}"
+        name = f"{naming.experiment_name(run)}, {run['protocol']}, fold {fold}, seed {seed}"
         yield f"{name[:400]} [{result}]", trials

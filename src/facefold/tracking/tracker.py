@@ -3,21 +3,23 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from facefold.errors import UserError
 from facefold.files import value_digest
 from facefold.progress import SILENT, Progress
-from facefold.tracking import ledger, server
-from facefold.tracking.contents import Head
-from facefold.tracking.ledger import Family
-from facefold.tracking.live import LiveRun
+from facefold.records.run import Head, data_sets
+from facefold.tracking import matching, server
+from facefold.tracking.client import Client
+from facefold.tracking.live import LiveRun, mark_killed
+from facefold.tracking.process import mlflow_settings
+from facefold.tracking.runs import DESCRIPTION, FAMILY, LEVEL, Family
 from facefold.tracking.store import Store
 from facefold.tracking.studies import sync_studies
-from facefold.tracking.writer import PAGE, Writer
+from facefold.tracking.writer import Writer, is_outdated
 
 if TYPE_CHECKING:
     from facefold.records.record import Record
@@ -26,63 +28,82 @@ T = TypeVar("T")
 OnEpoch = Callable[[int, str, dict[str, float]], None]  # Seed, fold, and the epoch's figures.
 
 _PAUSE = 30  # Seconds without another try after a failure, which may have been a timeout.
+_PAGE = "facefold.page"  # The hash of a report.
 
 
 class Tracker:
+    """Each call leaves the process as it found it, and so waits for what it has begun.
+
+    Inside `with tracker:`, only the end of the block waits, and no training is held up.
+    """
+
     def __init__(self, workspace: Path, progress: Progress = SILENT) -> None:
         self._store = Store(workspace)
         self._progress = progress
-        self._thread = ThreadPoolExecutor(1, "mlflow")
         self._failed_at: float | None = None
+        self._depth = 0
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> Self:
+        if self._depth == 0:
+            # Set here, as changing the environment is unsafe once training has its threads.
+            self._cleanup.enter_context(mlflow_settings())
+            self._thread = self._cleanup.enter_context(ThreadPoolExecutor(1, "mlflow"))
+        self._depth += 1
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            self._cleanup.close()
 
     @contextmanager
     def watch(self, head: Head) -> Iterator[OnEpoch]:
         """Show one protocol's training as it runs, and its failure if it fails."""
-        live = LiveRun(self._store, dict(head))
+        live = LiveRun(self._store, head.copy())
 
         def on_epoch(seed: int, fold: str, epoch: dict[str, float]) -> None:
             live.epochs.put((seed, fold, epoch))
             self._later(live.flush)
 
-        self._later(live.begin)
-        try:
-            yield on_epoch
-        except BaseException as error:
-            if isinstance(error, Exception):
-                self._later(live.end, "FAILED", f"{type(error).__name__}: {error}").result()
-            else:
-                self._later(live.end, "KILLED").result()
-            raise
-        self._later(live.end, "FINISHED")
+        with self:
+            self._later(live.begin)
+            try:
+                yield on_epoch
+            except Exception as error:
+                self._later(live.end, "FAILED", f"{type(error).__name__}: {error}")
+                raise
+            except BaseException:
+                self._later(live.end, "KILLED")
+                raise
+            self._later(live.end, "FINISHED")
 
     def sync(self, records: Sequence["Record"]) -> None:
         """Add or complete the runs that MLflow lacks, and the studies that Optuna does."""
-        self._drain()
-        self._try(self._sync, records)
+        self._now(self._sync, records)
         sync_studies(records, self._progress)
 
     def log_report(self, records: Sequence["Record"], page: Callable[[bool], str]) -> None:
         """Keep one report for these records. `page(True)` renders it to leave this machine."""
-        self._drain()
-        self._try(self._log_report, records, page)
+        self._now(self._log_report, records, page)
 
     def mismatches(self, records: Sequence["Record"]) -> list[str]:
         """One sentence for each disagreement between a record and its run. Changes nothing."""
         return [
             f"{record.folder}: {difference}."
-            for record, family in self._try(self._families, records) or ()
-            for difference in family.objections(record)
+            for record, family in self._now(self._families, records) or ()
+            for difference in matching.mismatches(record, family)
         ]
 
     def absent(self, records: Sequence["Record"]) -> list["Record"]:
         """The records whose execution is not logged: all, if MLflow is out of reach."""
-        found = self._try(self._families, records)
+        found = self._now(self._families, records)
         if found is None:
             return list(records)
         return [
             record
             for record, family in found
-            if not ((run := family.logged(record)) and ledger.receipt(record) in run.tags)
+            if not any(matching.record_tag(record) in run.tags for run in family.runs)
         ]
 
     def serve(self, port: int, on_ready: Callable[[str], None]) -> None:
@@ -90,32 +111,38 @@ class Tracker:
         if self._store.is_http:
             on_ready(self._store.address)
         else:
-            server.serve(self._store, port, on_ready)
+            with self:
+                server.serve(self._store, port, on_ready)
 
     def _sync(self, records: Sequence["Record"]) -> None:
         self._store.follow_move()
+        mark_killed(self._store)
         lacking = [
             record for record, family in self._families(records) if self._lacks(family, record)
         ]
         for done, record in enumerate(lacking):
             self._progress.update("Logging to MLflow", done, len(lacking))
             with self._store.lock():
-                writer = Writer(self._store)
                 family = self._store.family(record.run["experiment_key"])
                 if self._lacks(family, record):  # Unless another process was quicker.
                     try:
-                        writer.record(family, record)
+                        Writer(self._store, family, record.run).log_record(record)
                     except UserError as error:  # One damaged record does not keep out the rest.
                         self._progress.notice(f"Not logged to MLflow: {error}")
             self._progress.update("Logging to MLflow", done + 1, len(lacking))
 
     def _lacks(self, family: Family, record: "Record") -> bool:
-        run = family.logged(record)
-        if run is None:
+        run = matching.run_of(record, family)
+        if run is None or not run.is_complete:
             return True
-        whole = ledger.receipt(record) in run.tags and family.parent(run)
+        is_whole = (
+            matching.record_tag(record) in run.tags
+            and family.parent(run)
+            and not self._store.lost_files(run)
+            and not is_outdated(run)
+        )
         # A record that disagrees with its run may have been edited, and adds nothing to it.
-        return (not whole or self._store.lost_files(run)) and not family.differences(run, record)
+        return not is_whole and not matching.differences(record, run, family)
 
     def _families(self, records: Sequence["Record"]) -> list[tuple["Record", Family]]:
         family = cache(self._store.family)
@@ -124,21 +151,35 @@ class Tracker:
     def _log_report(self, records: Sequence["Record"], page: Callable[[bool], str]) -> None:
         store = self._store
         store.follow_move()
-        results = {(record.run["key"], ledger.predictions(record)) for record in records}
+        results = {(record.run["key"], matching.predictions_hash(record)) for record in records}
         key = value_digest(sorted(results))
         with store.lock():
             family = store.family(key)
             html = page(not store.is_local)
             digest = value_digest(html)
-            if all(store.lost_files(run) for run in family.tagged({PAGE: digest})):
-                writer = Writer(store)
-                writer.report(store.family(key), key, html, digest)
+            if any(not store.lost_files(run) for run in family.tagged({_PAGE: digest})):
+                return
+            client = Client(store)
+            sets = sorted({data["name"] for record in records for data in data_sets(record.run)})
+            name = f"report on {', '.join(sets)}"
+            run = (
+                family.runs[0]
+                if family.runs
+                else client.create(name, {FAMILY: key, LEVEL: "report"})
+            )
+            client.upload(run, {"report.html": html.encode()})
+            client.end(run, seconds=0)
+            link = f"Open [report.html]({client.artifacts_page(run)}/report.html) under Artifacts."
+            client.log(run, tags={_PAGE: digest, DESCRIPTION: run.tags.get(DESCRIPTION, link)})
 
     def _later(self, work: Callable[..., None], *arguments: Any) -> Future[None]:
         return self._thread.submit(self._try, work, *arguments)
 
-    def _drain(self) -> None:
-        self._thread.submit(lambda: None).result()
+    def _now(self, work: Callable[..., T], *arguments: Any) -> T | None:
+        """After all that is waiting, and on the caller's thread, where Ctrl-C can stop it."""
+        with self:
+            self._later(lambda: None).result()
+            return self._try(work, *arguments)
 
     def _try(self, work: Callable[..., T], *arguments: Any) -> T | None:
         if self._failed_at is not None and time.monotonic() < self._failed_at + _PAUSE:

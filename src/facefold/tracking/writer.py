@@ -1,16 +1,17 @@
-"""Writing runs. Every step can be repeated without a duplicate, so a kill anywhere is harmless."""
+"""One protocol's runs in MLflow, from the start of training to the finished record.
+
+Each step looks for what it would add, so a writer that was killed anywhere can simply start again.
+"""
 
 import json
-import time
-from collections.abc import Iterable, Mapping
 from datetime import datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from facefold.tracking import contents, ledger, view
-from facefold.tracking.contents import Head, Point
-from facefold.tracking.ledger import (
+from facefold.records.run import Head, data_sets
+from facefold.tracking import artifacts, contents, matching, naming
+from facefold.tracking.client import Client, as_texts
+from facefold.tracking.runs import (
+    DESCRIPTION,
     FAMILY,
     KEY,
     LEVEL,
@@ -20,200 +21,158 @@ from facefold.tracking.ledger import (
     SYSTEM,
     Family,
     Run,
+    system,
 )
-from facefold.tracking.store import Store, as_run
+from facefold.tracking.store import Store
 
 if TYPE_CHECKING:
     from facefold.records.record import Record
 
-PAGE = "facefold.page"
+_TABLES = "mlflow.loggedArtifacts"  # The files that MLflow draws as tables.
 
 
 class Writer:
-    """Use it under the store's lock."""
+    """Use it under the store's lock, with the family as read under that lock."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._client = client = store.connect()
-        store.follow_move()
-        experiment = client.get_experiment_by_name(store.experiment)
-        if experiment is None:
-            created = client.create_experiment(store.experiment, store.new_artifact_root)
-            experiment = client.get_experiment(created)
-        self.experiment_id: str = experiment.experiment_id
-        if experiment.lifecycle_stage != "active":  # Its name cannot be used again.
-            client.restore_experiment(self.experiment_id)
-        for key, value in view.experiment_tags(self.experiment_id).items():
-            if key not in experiment.tags:
-                client.set_experiment_tag(self.experiment_id, key, value)
+    def __init__(self, store: Store, family: Family, head: Head) -> None:
+        self._store, self._family, self._head = store, family, head
+        self.client = Client(store)
 
-    def begin(self, family: Family, head: Head) -> Run:
-        """The run of a training that was cut short, or else a new one."""
-        unfinished = [run for run in family.attempts(head) if PREDICTIONS not in run.tags]
-        if unfinished:
-            run = unfinished[0]
-        else:
-            tags = {KEY: head["key"], SYSTEM: ledger.system(head), **contents.protocol_tags(head)}
-            tags |= _below(self._parent(family, head), "protocol", head["protocol"])
-            run = self._create(family, head["protocol"], _start(head), tags)
-        self._describe(run, head, protocol=head["protocol"], threads=head["threads"])
-        self.set_status(family, run, "RUNNING")
+    def start(self) -> Run:
+        """The protocol's run, set to RUNNING: one that was cut short, or else a new one."""
+        head, client = self._head, self.client
+        run = next((run for run in self._family.attempts(head) if not run.has_result), None)
+        parent = self._experiment_run(run)
+        if run is None:
+            tags = {KEY: head["key"], SYSTEM: system(head), **contents.protocol_tags(head)}
+            tags |= _child_tags(parent, "protocol", head["protocol"])
+            run = self._create(head["protocol"], tags, _start(head))
+        self._place(run, parent)
+        own = {"protocol": head["protocol"], "threads": head["threads"]}
+        client.log(run, params=contents.params(head) | own)
+        client.log_data_sets(run, data_sets(head))
+        client.resume(parent)
+        client.resume(run)
         return run
 
-    def fold(self, family: Family, run: Run, name: str) -> Run:
-        tags = _below(run, "fold", name)
-        return family.fold(run, name) or self._create(family, f"fold {name}", run.start, tags)
+    def fold(self, run: Run, name: str) -> Run:
+        """A fold's run. A protocol's only fold needs none of its own."""
+        names = self._head["fold_names"]
+        if len(names) == 1:
+            return run
+        title = f"fold {name}, {run.name}"
+        description = naming.describe_fold(self.client.artifacts_page(run))
+        fold = self._family.folds(run).get(name)
+        if fold is None:
+            # MLflow lists the latest first, so the starts count down by a millisecond.
+            start = run.start + len(names) - names.index(name)
+            tags = {**_child_tags(run, "fold", name), DESCRIPTION: description}
+            fold = self._create(title, tags, start)
+        self._label(fold, f"fold {name}", title, description)
+        return fold
 
-    def set_status(self, family: Family, run: Run, status: str, error: str | None = None) -> None:
-        """Of a protocol's run, of its experiment's, and of the folds that are still open."""
-        self.log(run, tags={"error": error, "mlflow.note.content": error and _verbatim(error)})
-        folds = [fold for fold in family.tagged({PARENT: run.id}) if fold.status != "FINISHED"]
-        for each in filter(None, [*folds, run, family.parent(run)]):
-            self._set_status(each, status)
+    def stop(self, run: Run, status: str, error: str | None) -> None:
+        """End a training, with its open folds and its experiment's run."""
+        if error:
+            self.client.log(run, tags={"error": error, DESCRIPTION: naming.code_block(error)})
+        for each in [*self._family.folds(run).values(), run, self._family.parent(run)]:
+            if each and each.status == "RUNNING":
+                self.client.end(each, status)
 
-    def record(self, family: Family, record: "Record") -> None:
-        """Add what is lacking. The figures of a complete run are never written again."""
-        head = record.run
-        run = family.claimed(record) or self.begin(family, head)
-        complete = ledger.is_complete(run)
-        parent = family.parent(run)
-        if parent is None or not complete:
-            self.log(run, tags={PREDICTIONS: run.tags.get(PREDICTIONS, ledger.predictions(record))})
-            parent = parent or self._parent(family, head)
-            tells = {f"{head['protocol']}.tells": head["tells"]}
-            columns = dict(contents.headline(record).items() - parent.metrics.items())
-            self.log(parent, _once(columns), tags=tells, at=_now())
-            self.log(run, tags={PARENT: parent.id})
-        if not complete:
-            self._figures(family, run, record)
-        if not complete or self._store.lost_files(run):
-            tables = contents.tables(record)
-            self._upload(run, tables | contents.files(record))
-            shown = [{"path": name, "type": "table"} for name in tables]
-            self.log(run, tags={"mlflow.loggedArtifacts": json.dumps(shown)})
-        if not complete or parent.status == "RUNNING":
-            end = round(_start(head) + 1000 * head["seconds"])
-            self._set_status(run, "FINISHED", end)
-            self._set_status(parent, "FINISHED", end)
-        self.log(run, tags={ledger.receipt(record): json.dumps(ledger.hashes(record))})
+    def log_record(self, record: "Record") -> None:
+        """Add what the record's run lacks. The caller has checked that a complete one agrees."""
+        client = self.client
+        run = matching.run_of(record, self._family) or self.start()
+        client.log(run, tags={PREDICTIONS: matching.predictions_hash(record)})
+        parent = self._family.parent(run) or self._experiment_run(run)
+        self._place(run, parent)
+        self._log_row(record, parent)
+        self._log_folds(record, run)
+        client.log(run, metrics=contents.scores(record), params=contents.applied_params(record))
+        if not run.is_complete or self._store.lost_files(run) or is_outdated(run):
+            self._log_files(record, run)
+        if not run.is_complete:  # A rerun leaves the times of the first.
+            times = {"seconds": record.run["seconds"], **contents.times(record.run["fits"])}
+            client.log(run, metrics=times, tags={"device": record.run["device"]})
+            client.end(run, seconds=record.run["seconds"])
+        protocols = self._family.tagged({PARENT: parent.id})
+        client.end(parent, seconds=sum(each.metrics.get("seconds", 0) for each in protocols))
+        hashes = json.dumps(matching.file_hashes(record))
+        client.log(run, tags={matching.record_tag(record): hashes})
 
-    def report(self, family: Family, key: str, page: str, digest: str) -> None:
-        tags = {FAMILY: key, LEVEL: "report"}
-        run = family.runs[0] if family.runs else self._create(family, "report", _now(), tags)
-        self._upload(run, {"report.html": page.encode()})
-        self._set_status(run, "FINISHED")
-        self.log(run, tags={PAGE: digest})
+    def _log_row(self, record: "Record", parent: Run) -> None:
+        """The protocol's part of its experiment's row in the comparison."""
+        protocol, columns = contents.safe(record.run["protocol"]), contents.columns(record)
+        shared, applied = contents.params(record.run), contents.applied_params(record)
+        own = {f"{protocol}.{key}": value for key, value in applied.items() if key not in shared}
+        tells = {f"{protocol}.tells": record.run["tells"]}
+        self.client.log(parent, metrics=columns, params=own, tags=tells)
+        self.client.show_columns(columns)
 
-    def log(
-        self,
-        run: Run,
-        points: Iterable[Point] = (),
-        params: Mapping[str, Any] | None = None,
-        tags: Mapping[str, Any] | None = None,
-        at: int | None = None,
-    ) -> None:
-        """Points carry a fixed time, so that MLflow drops one that it is given again."""
-        from mlflow.entities import Metric, Param, RunTag
-
-        new = {key: text for key, text in _texts(tags or {}).items() if run.tags.get(key) != text}
-        self._client.log_batch(
-            run.id,
-            [Metric(key, float(value), at or run.start, int(step)) for key, value, step in points],
-            [Param(key, _text(value)) for key, value in (params or {}).items()],
-            [RunTag(*tag) for tag in new.items()],
-            synchronous=True,
-        )
-        run.tags |= new
-
-    def _figures(self, family: Family, run: Run, record: "Record") -> None:
-        head = record.run
-        for name, points in contents.series(record).items():
-            fold = self.fold(family, run, name)
-            fits = [fit for fit in head["fits"] if fit["fold"] == name]
-            chosen = {
-                contents.seeded(head, fit["seed"], f"chosen.{contents.dotted(key)}"): value
-                for fit in fits
-                for key, value in fit["chosen"].items()
-            }
+    def _log_folds(self, record: "Record", run: Run) -> None:
+        series = contents.series(record)
+        for name, fits in contents.fits_by_fold(record).items():
+            fold = self.fold(run, name)
+            if run.is_complete and fold.status == "FINISHED":
+                continue
+            times = contents.times(fits)
+            own = {} if fold is run else contents.fold_scores(record, name) | times
+            chosen = contents.chosen_params(record.run, fits)
+            self.client.log(fold, metrics=own, points=series[name], params=chosen)
             if fold is not run:
-                points += _once(record.metrics["folds"][name] | contents.times(fits))
-            self.log(fold, points, chosen)
-            if fold is not run:
-                self._set_status(fold, "FINISHED", round(_start(head) + 1000 * head["seconds"]))
-        times = {"seconds": head["seconds"], **contents.times(head["fits"])}
-        self.log(run, _once(contents.scores(record) | times), tags={"device": head["device"]})
+                self.client.end(fold, seconds=sum(times.values()))
 
-    def _parent(self, family: Family, head: Head) -> Run:
-        """The experiment's fullest run on a like system that has no result for this protocol."""
-        tags = {FAMILY: head["experiment_key"], LEVEL: "experiment", SYSTEM: ledger.system(head)}
-        children = family.tagged({LEVEL: "protocol", NAME: head["protocol"]})
-        taken = {run.tags[PARENT] for run in children if PREDICTIONS in run.tags}
-        if free := [run for run in family.tagged(tags) if run.id not in taken]:
-            parent = max(free, key=lambda run: len(run.metrics))
+    def _log_files(self, record: "Record", run: Run) -> None:
+        tables = artifacts.tables(record)
+        self.client.upload(run, tables | artifacts.others(record))
+        self.client.log(run, tags={_TABLES: [{"path": name, "type": "table"} for name in tables]})
+
+    def _experiment_run(self, run: Run | None) -> Run:
+        """The fullest on a like system with no other result for this protocol, or a new one."""
+        head, client = self._head, self.client
+        tags = {FAMILY: head["experiment_key"], LEVEL: "experiment", SYSTEM: system(head)}
+        siblings = self._family.tagged({LEVEL: "protocol", NAME: head["protocol"]})
+        taken = {other.tags[PARENT] for other in siblings if other.has_result and other is not run}
+        free = [parent for parent in self._family.tagged(tags) if parent.id not in taken]
+        params = contents.params(head)
+        if free:
+            parent = max(free, key=lambda parent: len(parent.metrics))
         else:
-            tags |= contents.experiment_tags(head)
-            parent = self._create(family, contents.experiment_name(head), _start(head), tags)
-        self._describe(parent, head)
+            name = naming.experiment_name(head)[:160]
+            name = naming.distinct(name, as_texts(params), self._store.experiment_runs(name))
+            parent = self._create(name, tags | contents.experiment_tags(head), _start(head))
+        client.log(parent, params=params)
+        client.log_data_sets(parent, data_sets(head))
         return parent
 
-    def _describe(self, run: Run, head: Head, **more: Any) -> None:
-        from mlflow.entities import Dataset, DatasetInput
+    def _place(self, run: Run, parent: Run) -> None:
+        """Put a protocol's run below its experiment's, and name and describe both."""
+        head, protocol = self._head, self._head["protocol"]
+        self.client.log(run, tags={PARENT: parent.id})
+        self._label(parent, parent.name, parent.name, naming.describe_experiment(head))
+        description = naming.describe_protocol(head, self.client.artifacts_page(run))
+        self._label(run, protocol, f"{protocol} on {parent.name}", description)
 
-        self.log(run, params=contents.params(head) | more)
-        inputs = [
-            Dataset(
-                data["name"], data["raw_digest"][:32], "local", json.dumps({"uri": data["raw"]})
-            )
-            for data in contents.data_sets(head).values()
-        ]
-        self._client.log_inputs(run.id, [DatasetInput(data) for data in inputs])
+    def _label(self, run: Run, short_name: str, name: str, description: str) -> None:
+        """A name or description that the user gave stays."""
+        if run.name == short_name:
+            self.client.rename(run, name)
+        self.client.log(run, tags={DESCRIPTION: run.tags.get(DESCRIPTION, description)})
 
-    def _create(self, family: Family, name: str, start: int, tags: Mapping[str, Any]) -> Run:
-        run = as_run(self._client.create_run(self.experiment_id, start, _texts(tags), name[:250]))
-        family.runs.insert(0, run)
+    def _create(self, name: str, tags: dict[str, Any], start: int) -> Run:
+        run = self.client.create(name, tags, start)
+        self._family.runs.insert(0, run)
         return run
 
-    def _set_status(self, run: Run, status: str, end: int | None = None) -> None:
-        if status == "RUNNING" != run.status:
-            self._client.update_run(run.id, status)
-        elif status != "RUNNING":
-            self._client.set_terminated(run.id, status, end)
-        run.status = status
 
-    def _upload(self, run: Run, files: Mapping[str, bytes]) -> None:
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-
-        with TemporaryDirectory() as folder:
-            for name, content in files.items():
-                Path(folder, name).write_bytes(content)
-            # Not through the client, which remembers a run's location across a move.
-            get_artifact_repository(run.artifacts, self._client.tracking_uri).log_artifacts(folder)
+def is_outdated(run: Run) -> bool:
+    """Whether facefold 0.1.0 logged the run: it wrote no table of folds, and no UAR."""
+    return "folds.json" not in run.tags.get(_TABLES, "")
 
 
-def _below(parent: Run, level: str, name: str) -> dict[str, str]:
+def _child_tags(parent: Run, level: str, name: str) -> dict[str, str]:
     return {FAMILY: parent.tags[FAMILY], PARENT: parent.id, LEVEL: level, NAME: name}
-
-
-def _once(figures: Mapping[str, float]) -> list[Point]:
-    return [(key, value, 0) for key, value in figures.items()]
-
-
-def _text(value: Any) -> str:
-    return (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))[:6000]
-
-
-def _texts(tags: Mapping[str, Any]) -> dict[str, str]:
-    return {key: _text(value) for key, value in tags.items() if value is not None}
-
-
-def _verbatim(text: str) -> str:
-    """As a block of code, so that Markdown leaves it alone."""
-    return "\n".join(f"    {line}" for line in text.splitlines())
 
 
 def _start(head: Head) -> int:
     return round(1000 * datetime.fromisoformat(head["started"]).timestamp())
-
-
-def _now() -> int:
-    return round(1000 * time.time())
