@@ -6,6 +6,7 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+import lightning.pytorch
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +15,7 @@ import toys
 from integration import witness
 
 from facefold.errors import UserError
+from facefold.models.lightning import LightningEstimator
 from facefold.models.neural import training
 from facefold.models.neural.batches import Epochs
 from facefold.protocols.registry import make_folds
@@ -82,6 +84,32 @@ def test_an_ensemble_with_batch_normalisation_learns_and_stops_when_told():
     )
     assert len(curve) == 10
     assert (model.scores(samples.features, samples.rows).argmax(1) == samples.targets).mean() > 0.85
+
+
+def test_a_lightning_module_that_no_file_names_trains_in_two_processes():
+    class Own(lightning.pytorch.LightningModule):
+        def __init__(self, classes):
+            super().__init__()
+            self.layer = torch.nn.Linear(256, classes)
+
+        def forward(self, images):
+            return self.layer(images.flatten(1) - 0.5)
+
+        def training_step(self, batch):
+            return torch.nn.functional.cross_entropy(self(batch[0]), batch[1])
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0.1)
+
+    samples = toys.samples(toys.pictures(TABLE), TABLE["label"].factorize()[0])
+    recipe = SHARED.changed({"model": {"class": "here:Own", "args": {}}})
+    alone, shared = (
+        LightningEstimator(recipe.changed({"training.devices": count}), Own)
+        .fit(samples, samples, 0)
+        .logits(samples.features, samples.rows)
+        for count in (1, 2)
+    )
+    np.testing.assert_allclose(shared, alone, atol=0.05)
 
 
 def test_divergence_is_explained_as_in_one_process():

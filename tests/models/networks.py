@@ -14,16 +14,9 @@ WITH_SUBJECTS = replace(STILLS, columns={"subject": TABLE["subject"].factorize()
 
 
 def fit(changes, train=STILLS, validation=None, template=None, kind=NetworkEstimator, **options):
-    recipe = toys.NET.changed(changes)
-    if template is not None:
-        recipe = recipe.changed(
-            {
-                "model.class": "tests:Own",
-                "model.grid": 1,
-                "model.args": changes.get("model.args", {}),
-            }
-        )
-    elif recipe.model.class_:
+    own = {} if template is None else {"model": {"class": "tests:Own", "grid": 1, "args": {}}}
+    recipe = toys.NET.changed(own).changed(changes)
+    if template is None and recipe.model.class_:
         template = load_class(recipe.model.class_)
     return kind(recipe, template).fit(train, validation or train, 0, **options)
 

@@ -94,7 +94,7 @@ class Scheduled(Unified):
 class Stopping(Plain):
     def configure_callbacks(self):
         stopping = pl.callbacks.EarlyStopping("validation_loss", min_delta=9, patience=2)
-        return [stopping, pl.callbacks.ModelCheckpoint()]
+        return [stopping, pl.callbacks.ModelCheckpoint(), pl.callbacks.LearningRateMonitor()]
 
 
 def module(model):
@@ -144,6 +144,16 @@ def test_each_frame_of_a_clip_is_an_image_with_the_clips_label():
     brightness = images.mean((1, 2, 3)).view(16, 4)
     darkens = (brightness[:, 0] > brightness[:, -1]).long()
     assert torch.equal(labels.view(16, 4), darkens[:, None].expand(16, 4))
+
+
+def test_a_module_may_take_whole_clips():
+    class Order(Plain):
+        def __init__(self, channels, classes):
+            super().__init__(4 * channels, classes, rate=0.02, weight=0)
+            self.body.insert(0, nn.Flatten(1, 2))
+
+    model = fit({"model.temporal": "own", "training.epochs": 8}, fades(48, seed=0), template=Order)
+    assert accuracy(model, fades(20, seed=1)) > 0.9
 
 
 def test_it_resumes_with_its_schedulers(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@ import torch
 
 from facefold.networks.augment import augment
 from facefold.networks.backbone import Backbone
-from facefold.networks.heads import Network
+from facefold.networks.heads import Network, OwnNetwork
 from facefold.networks.layers import freeze
 from facefold.networks.muon import orthogonalise
 from facefold.networks.optimisers import learning_rate
@@ -50,3 +50,11 @@ def test_a_timm_models_blocks_are_its_stem_and_stages(name, layers, expected):
     freeze(Network(Model(), backbone, torch.zeros(2, 4), 3), layers)
     frozen = [key for key, each in backbone.network.named_parameters() if not each.requires_grad]
     assert {key.split(".")[0] for key in frozen} == expected
+
+
+def test_the_blocks_of_a_wrapper_are_those_of_what_it_wraps():
+    first, _, last = inner = torch.nn.Sequential(
+        torch.nn.Linear(4, 4), torch.nn.ReLU(), torch.nn.Linear(4, 3)
+    )
+    freeze(OwnNetwork(torch.nn.Sequential(inner), False, 3), 1)
+    assert (first.bias.requires_grad, last.bias.requires_grad) == (False, True)

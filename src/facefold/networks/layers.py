@@ -73,6 +73,9 @@ def _blocks(body: nn.Module) -> list[list[str]]:
     children = defaultdict(list)
     for key in body.state_dict():
         children[key.partition(".")[0]].append(key)
+    only = next(iter(children)) if len(children) == 1 else None
+    if only in dict(body.named_children()):  # A mere wrapper, whose blocks are its child's.
+        return [[f"{only}.{key}" for key in block] for block in _blocks(body.get_submodule(only))]
     return list(children.values())
 
 

@@ -47,7 +47,7 @@ def quiet_trainer(
             callbacks=[signals, *callbacks],
             plugins=[environment(pl, rank)],
             default_root_dir=folder,
-            logger=False,
+            logger=pl.loggers.logger.DummyLogger(),  # A module may count on having one.
             enable_checkpointing=any(
                 isinstance(each, pl.callbacks.Checkpoint) for each in callbacks
             ),
