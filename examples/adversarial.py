@@ -36,4 +36,4 @@ class Adversarial(pl.LightningModule):
 data = facefold.load(sys.argv[1], cropped=True)
 settings = {"input.size": 48, "training.batch": 16, "training.columns": ["subject"]}
 (record,) = facefold.evaluate(data, Adversarial, ["subject-kfold"], set=settings)
-print(f"{record.summary['accuracy']:.1%} on new faces")
+print(f"{record.metrics['accuracy']:.1%} on new faces")

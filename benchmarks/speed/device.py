@@ -30,7 +30,7 @@ def check():
     recipe, rows = swift(epochs=4, batch=32, steps=8), train.rows[:256]
 
     def scores(**options):
-        model, _ = training.fit_network(recipe, train, train.take(rows), 0, **options)
+        model = training.fit_network(recipe, train, train.take(rows), 0, **options)
         return model, model.scores(train.features, rows)
 
     def interrupt(epoch):

@@ -79,10 +79,10 @@ def test_a_lost_process_is_reported_and_the_training_resumes_to_the_same_result(
 def test_an_ensemble_with_batch_normalisation_learns_and_stops_when_told():
     changes = {"model.members": 2, "training.optimiser": "muon", "training.epochs": 12}
     samples = toys.samples(toys.pictures(TABLE), TABLE["label"].factorize()[0])
-    model, curve = training.fit_network(
+    model = training.fit_network(
         SHARED.changed(changes), samples, samples, 0, lambda epoch: epoch["epoch"] == 10
     )
-    assert len(curve) == 10
+    assert len(model.curve) == 10
     assert (model.scores(samples.features, samples.rows).argmax(1) == samples.targets).mean() > 0.85
 
 

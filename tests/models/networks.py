@@ -5,20 +5,19 @@ from dataclasses import replace
 import numpy as np
 import toys
 
-from facefold.models.network import NetworkEstimator
-from facefold.models.own import load_class
+from facefold.models.registry import build_estimator
 
 TABLE = toys.manifest()
 STILLS = toys.samples(toys.pictures(TABLE), TABLE["label"].factorize()[0])
 WITH_SUBJECTS = replace(STILLS, columns={"subject": TABLE["subject"].factorize()[0]})
 
 
-def fit(changes, train=STILLS, validation=None, template=None, kind=NetworkEstimator, **options):
+def fit(changes, train=STILLS, validation=None, template=None, **options):
     own = {} if template is None else {"model": {"class": "tests:Own", "grid": 1, "args": {}}}
     recipe = toys.NET.changed(own).changed(changes)
-    if template is None and recipe.model.class_:
-        template = load_class(recipe.model.class_)
-    return kind(recipe, template).fit(train, validation or train, 0, **options)
+    estimator = build_estimator(recipe, template)
+    estimator.check()
+    return estimator.fit(train, validation or train, 0, **options)
 
 
 def scores(model, samples=STILLS):

@@ -15,8 +15,7 @@ import pytest
 import pytorch_lightning as pl
 import torch
 import toys
-from models import networks
-from models.networks import STILLS, WITH_SUBJECTS, accuracy, fades, scores
+from models.networks import STILLS, WITH_SUBJECTS, accuracy, fades, fit, scores
 from safetensors.numpy import save_file
 from torch import nn
 from torch.nn.functional import cross_entropy
@@ -24,8 +23,6 @@ from torch.nn.functional import cross_entropy
 from facefold.errors import UserError
 from facefold.models.lightning import LightningEstimator
 from facefold.models.neural import training
-
-fit = partial(networks.fit, kind=LightningEstimator)
 
 
 class Steps:
@@ -175,6 +172,18 @@ def test_its_callbacks_can_watch_our_validation():
     assert len(fit({"training.epochs": 9}, template=Stopping).curve) == 3
 
 
+def test_a_module_with_only_forward_is_trained_like_any_network():
+    class Bare(pl.LightningModule):
+        def __init__(self, channels, classes):
+            super().__init__()
+            self.layers = nn.Sequential(nn.Flatten(), nn.BatchNorm1d(256), nn.Linear(256, classes))
+
+        def forward(self, images):
+            return self.layers(images)
+
+    assert accuracy(fit({}, template=Bare)) > 0.6
+
+
 def test_the_settings_that_it_owns_are_not_taken():
     estimator = LightningEstimator(toys.NET, Plain)
     assert not any(
@@ -233,9 +242,7 @@ class Seeding(Unified):
         lightning.pytorch.seed_everything(5, verbose=False)
 
 
-FITS = pytest.mark.parametrize(
-    "run", [networks.fit, partial(fit, template=Seeding)], ids=["ours", "own"]
-)
+FITS = pytest.mark.parametrize("run", [fit, partial(fit, template=Seeding)], ids=["ours", "own"])
 
 
 @FITS

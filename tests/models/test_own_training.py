@@ -1,7 +1,6 @@
 """A user's network, loss and augmentation, starting from those in the docs."""
 
 import re
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,13 +11,12 @@ from models.networks import STILLS, WITH_SUBJECTS, fades, fit, scores
 from torch import nn
 
 from facefold.errors import UserError
+from facefold.models.own import load_class
 from facefold.models.subset import Features
 
 DOCS = (Path(__file__).parents[2] / "docs/networks.md").read_text()
 MORE = """
 import numpy as np
-from torch.nn import CrossEntropyLoss
-from torchvision.transforms.v2 import CutMix
 
 seen = []
 
@@ -73,12 +71,12 @@ def test_an_adversary_learns_who_it_is_unless_the_network_opposes_it():
 
 
 def test_torchs_cross_entropy_trains_as_the_default_does():
-    theirs = {"loss": "mine:CrossEntropyLoss", "loss_args": {"label_smoothing": 0.2}}
+    theirs = {"loss": "torch.nn:CrossEntropyLoss", "loss_args": {"label_smoothing": 0.2}}
     ours = fit({"training.label_smoothing": 0.2})
     np.testing.assert_allclose(scores(fit({"training": theirs})), scores(ours), atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["mine:noise", "mine:CutMix"])
+@pytest.mark.parametrize("name", ["mine:noise", "torchvision.transforms.v2:CutMix"])
 def test_an_augmentation_changes_the_training(name):
     changed = fit({"training.augmentation": name})
     assert not np.allclose(scores(changed), scores(fit({})), atol=1e-3)
@@ -89,7 +87,7 @@ def test_all_frames_of_a_clip_get_the_same_draws():
     clips = fades(16, seed=0)
     clips.features.values[:] = 0
     fit({"training": {"augmentation": "mine:spy", "epochs": 1}}, clips)
-    seen = sys.modules["mine"].seen
+    seen = load_class("mine:seen")
     assert len(seen) == 2 * 4
     assert all(torch.equal(seen[0], frame) for frame in seen[1:4])
     assert not torch.equal(seen[0], seen[4])

@@ -47,7 +47,7 @@ class Estimator(ABC):
     # Whether several fits can share a process, as threads. Seeding torch rules that out.
     shares_process: ClassVar[bool] = False
     takes_vectors: ClassVar[bool] = False  # A descriptor (N, D), in place of images.
-    libraries: ClassVar[tuple[str, ...]] = ()  # Distributions whose versions decide a fit.
+    libraries: tuple[str, ...] = ()  # Distributions whose versions decide a fit.
 
     def __init__(self, recipe: Recipe, template: Any = None) -> None:
         """`template` is the class or object that `model.class` names, or that Python passed."""

@@ -17,6 +17,13 @@ _TAKEN = {
 }
 
 
+def lightning_package(module: Any) -> str:
+    """Lightning is published twice, and each Trainer takes only its own package's modules."""
+    bases = inspect.getmro(module if isinstance(module, type) else type(module))
+    is_unified = any(base.__module__.startswith("lightning.pytorch.") for base in bases)
+    return "lightning.pytorch" if is_unified else "pytorch_lightning"
+
+
 class LightningEstimator(NetworkEstimator):
     """`template` is a class or an instance, from `pytorch_lightning` or `lightning.pytorch`."""
 
@@ -24,14 +31,17 @@ class LightningEstimator(NetworkEstimator):
 
     def __init__(self, recipe: Recipe, template: Any = None) -> None:
         super().__init__(recipe, template)
-        name = recipe.model.class_
+        if lightning_package(template) == "lightning.pytorch":
+            self.libraries += ("lightning",)
+
+    def check(self) -> None:
+        super().check()
+        recipe, template, name = self.recipe, self.template, self.recipe.model.class_
         if recipe.model.temporal not in ("mean", "own"):
             raise UserError(
                 f"{name} trains itself, so facefold adds no LSTM; set model.temporal to mean, "
                 "or to own for whole clips."
             )
-        if recipe.model.members > 1:
-            raise UserError(f"{name} trains itself, as one network; set model.members to 1.")
         takes_weights = (
             isinstance(template, type) and "class_weights" in inspect.signature(template).parameters
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from facefold.models.estimator import Epoch, Estimator, OnEpoch
+from facefold.models.own import load_class
 from facefold.models.subset import Features, Subset
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ class NetworkEstimator(Estimator):
     """`template` is None, a class of `nn.Module`, or an instance, which each fit copies."""
 
     validates = True
-    libraries = ("torch", "pytorch-lightning", "timm")
+    libraries: tuple[str, ...] = ("torch", "pytorch-lightning", "timm")
     trains_itself: ClassVar[bool] = False
     fitted: "FittedNetwork"
 
@@ -36,7 +37,7 @@ class NetworkEstimator(Estimator):
     def _conditions(self, clips: bool) -> dict[str, bool]:
         """The settings that act only in some recipes, and whether each does in this one."""
         model, training = self.recipe.model, self.recipe.training
-        own = self.template is not None or model.class_ is not None
+        own = model.class_ is not None
         is_instance = hasattr(self.template, "forward") and not isinstance(self.template, type)
         recurrent = model.temporal in ("lstm", "bilstm")
         has_head = recurrent or not own
@@ -70,6 +71,12 @@ class NetworkEstimator(Estimator):
             "training.views": sees_images,
         }
 
+    def check(self) -> None:
+        training = self.recipe.training
+        for reference in (training.loss, training.augmentation):
+            if reference:
+                load_class(reference)
+
     @property
     def epochs(self) -> int:
         return self.recipe.training.epochs
@@ -102,7 +109,7 @@ class NetworkEstimator(Estimator):
         with process_kept():  # Even importing Lightning changes the environment.
             from facefold.models.neural.training import fit_network
 
-            self.fitted, _ = fit_network(
+            self.fitted = fit_network(
                 self.recipe,
                 train,
                 validation,

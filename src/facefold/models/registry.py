@@ -17,6 +17,14 @@ def _descends(template: Any, package: str, name: str) -> bool:
     return any(base.__name__ == name and package in base.__module__ for base in bases)
 
 
+def _trains_itself(template: Any) -> bool:
+    """A LightningModule that has only `forward` is a network like any other."""
+    bases = inspect.getmro(template if inspect.isclass(template) else type(template))
+    own = {name for base in bases if base.__name__ != "LightningModule" for name in vars(base)}
+    has_training = bool(own & {"training_step", "configure_optimizers"})
+    return has_training and _descends(template, "lightning", "LightningModule")
+
+
 def _is_network(template: Any) -> bool:
     builds_one = (
         inspect.isfunction(template) and "classes" in inspect.signature(template).parameters
@@ -28,7 +36,7 @@ def _is_network(template: Any) -> bool:
 KINDS: dict[str, Callable[[str, Any], bool]] = {
     "svm:SVM": lambda name, template: name == "svm" and template is None,
     "bundle:BundleEstimator": lambda _, template: _descends(template, "facefold", "Bundle"),
-    "lightning:LightningEstimator": lambda _, t: _descends(t, "lightning", "LightningModule"),
+    "lightning:LightningEstimator": lambda _, template: _trains_itself(template),
     "network:NetworkEstimator": lambda _, template: _is_network(template),
     "scikit:ScikitEstimator": lambda _, t: hasattr(t, "fit") or inspect.isfunction(t),
 }

@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from facefold.errors import UserError, suggest
 from facefold.models.neural.own_code import Sizes, construct, explained, first_line
-from facefold.models.own import load_class
 from facefold.networks.encoders import ENCODERS
 from facefold.networks.ensemble import Ensemble
 from facefold.networks.heads import Head, Network, OwnNetwork
@@ -24,8 +23,6 @@ from facefold.settings.recipe import Recipe
 
 def build_network(recipe: Recipe, sizes: Sizes, template: Any = None) -> nn.Module:
     """`template` is a user's class, or an instance to copy."""
-    if template is None and recipe.model.class_:
-        template = load_class(recipe.model.class_)
     networks = [_one_network(recipe, sizes, template) for _ in range(recipe.model.members)]
     network = Ensemble(networks) if len(networks) > 1 else networks[0]
     if template is None:  # A user's code may call `view`, which needs the usual layout.

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.numpy import save
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -94,9 +93,6 @@ class FittedNetwork:
         from facefold.networks.onnx import to_onnx
 
         return to_onnx(nn.Sequential(Inputs(self.recipe.input.size), self.predictor), example)
-
-    def save(self, path: Path) -> None:
-        path.write_bytes(save(self.weights()))  # `save_file` reports a full disk as no OSError.
 
     @torch.inference_mode()
     def _map(

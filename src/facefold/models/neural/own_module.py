@@ -1,8 +1,6 @@
 """Feeding a user's LightningModule, which has its own loss and optimiser."""
 
 from collections.abc import Iterator
-from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,13 +11,6 @@ from facefold.models.neural.batches import Batch, Batches, Epochs
 from facefold.models.subset import Subset
 from facefold.networks.tensors import to_inputs
 from facefold.settings.recipe import Recipe
-
-
-def package_of(module: Any) -> ModuleType:
-    """Lightning is published twice, and each Trainer takes only its own package's modules."""
-    homes = [base.__module__ for base in type(module).__mro__]
-    is_unified = any(home.startswith("lightning.pytorch.") for home in homes)
-    return import_module("lightning.pytorch" if is_unified else "pytorch_lightning")
 
 
 class TrainingBatches:

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 import torch
 
 from facefold.errors import UserError
-from facefold.models.estimator import Epoch, OnEpoch
+from facefold.models.estimator import OnEpoch
+from facefold.models.lightning import lightning_package
 from facefold.models.neural.augmentation import Augmentation
 from facefold.models.neural.batches import Epochs
 from facefold.models.neural.building import build_network
@@ -17,7 +19,7 @@ from facefold.models.neural.callbacks import Checkpoints, Validation, as_callbac
 from facefold.models.neural.fitted import FittedNetwork
 from facefold.models.neural.module import ExpressionModule
 from facefold.models.neural.own_code import Sizes, explained
-from facefold.models.neural.own_module import TrainingBatches, ValidationBatches, package_of
+from facefold.models.neural.own_module import TrainingBatches, ValidationBatches
 from facefold.models.neural.ranks import other_ranks
 from facefold.models.neural.trainer import quiet_trainer
 from facefold.models.subset import Subset
@@ -37,7 +39,7 @@ def fit_network(
     checkpoint: Path | None = None,
     template: Any = None,
     trains_itself: bool = False,
-) -> tuple[FittedNetwork, list[Epoch]]:
+) -> FittedNetwork:
     """The network as it was in its best epoch. It goes on from `checkpoint` if that exists.
 
     A `template` that `trains_itself` is a LightningModule.
@@ -53,8 +55,7 @@ def fit_network(
         explained(own) if own else nullcontext(),
         other_ranks(recipe.training.devices, training.run),
     ):
-        fitted = training.run(0, on_epoch)
-    return fitted, fitted.curve
+        return training.run(0, on_epoch)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class _Training:
             loaders = [epochs]
             cure = f"lower training.learning_rate from {recipe.training.learning_rate:g}"
 
-        pl = package_of(module)
+        pl = import_module(lightning_package(module))
         validation = as_callback(Validation, pl.Callback)(
             fitted, self.validation, epochs, on_epoch, cure
         )
@@ -116,7 +117,7 @@ class _Training:
         return fitted
 
     def _own_loaders(self, module: Any, epochs: Epochs, device: torch.device) -> list[Any]:
-        recipe, pl = self.recipe, package_of(module)
+        recipe, pl = self.recipe, import_module(lightning_package(module))
 
         def defines(method: str) -> bool:
             return getattr(type(module), method) is not getattr(pl.LightningModule, method)
