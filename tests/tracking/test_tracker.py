@@ -228,6 +228,21 @@ def test_a_run_whose_process_died_is_marked_as_killed_and_a_living_one_is_not(wo
     assert statuses(workspace, "new") == ["FINISHED"] * (1 + 1 + 4)
 
 
+def test_a_protocol_keeps_its_score_when_the_next_one_fails(workspace, monkeypatch):
+    from facefold.evaluation import experiment
+
+    def run_fits(fits, *rest, run=experiment.run_fits):
+        if len(fits) > 1:
+            raise MemoryError
+        run(fits, *rest)
+
+    monkeypatch.setattr(experiment, "run_fits", run_fits)
+    with pytest.raises(MemoryError):
+        facefold.evaluate("drawn", "lbp-svm", ["holdout", "loso"], cropped=True)
+    row = workspace.run("drawn (synthetic): lbp-svm")
+    assert (row.info.status, "holdout.accuracy" in row.data.metrics) == ("FAILED", True)
+
+
 def test_a_record_scored_again_by_other_code_gets_a_run_of_its_own(workspace):
     def rescore(run):
         run["started"] = "2031-01-01T00:00:00+00:00"
@@ -322,7 +337,7 @@ def test_a_failure_stays_in_the_history_with_its_message(workspace):
     assert workspace.run("brave-owl: drawn (synthetic): new").info.status == "FINISHED"
 
 
-@pytest.mark.parametrize("writes", [1, 4, 8, 11, 15, 18, 20])
+@pytest.mark.parametrize("writes", [1, 4, 8, 11, 15, 19])
 def test_a_sync_cut_short_is_completed_without_duplicates(workspace, monkeypatch, writes):
     record, log, left = fresh(workspace.records[1]), Client.log, iter(range(writes - 1))
 

@@ -67,6 +67,8 @@ class Experiment:
                     )
                 record.experiment = self
                 records.append(record)
+                if tracker:
+                    tracker.add(record)
         return records
 
     def selection(self, progress: Progress) -> Selection:

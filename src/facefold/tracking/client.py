@@ -10,7 +10,7 @@ from typing import Any
 from facefold.records.run import DataInfo
 from facefold.tracking import process, view
 from facefold.tracking.contents import Point
-from facefold.tracking.runs import PROCESS, Run
+from facefold.tracking.runs import DESCRIPTION, PROCESS, Run
 from facefold.tracking.store import Store, as_run
 
 
@@ -49,6 +49,11 @@ class Client:
     def rename(self, run: Run, name: str) -> None:
         self.log(run, tags={"mlflow.runName": name[:250]})
         run.name = name[:250]
+
+    def describe(self, run: Run, text: str) -> None:
+        """Unless it has a description, which may be the user's."""
+        if DESCRIPTION not in run.tags:
+            self.log(run, tags={DESCRIPTION: text})
 
     def log(
         self,

@@ -9,14 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from facefold.errors import UserError
-from facefold.files import value_digest
 from facefold.progress import SILENT, Progress
-from facefold.records.run import Head, data_sets
-from facefold.tracking import matching, server
-from facefold.tracking.client import Client
+from facefold.records.run import Head
+from facefold.tracking import matching, report, server
 from facefold.tracking.live import LiveRun, mark_killed
 from facefold.tracking.process import mlflow_settings
-from facefold.tracking.runs import DESCRIPTION, FAMILY, LEVEL, Family
+from facefold.tracking.runs import Family
 from facefold.tracking.store import Store
 from facefold.tracking.studies import sync_studies
 from facefold.tracking.writer import Writer, is_outdated
@@ -28,7 +26,6 @@ T = TypeVar("T")
 OnEpoch = Callable[[int, str, dict[str, float]], None]  # Seed, fold, and the epoch's figures.
 
 _PAUSE = 30  # Seconds without another try after a failure, which may have been a timeout.
-_PAGE = "facefold.page"  # The hash of a report.
 
 
 class Tracker:
@@ -78,6 +75,11 @@ class Tracker:
                 raise
             self._later(live.end, "FINISHED")
 
+    def add(self, record: "Record") -> None:
+        """Log a new record while the next protocol trains."""
+        with self:
+            self._later(self._log_record, record)
+
     def sync(self, records: Sequence["Record"]) -> None:
         """Add or complete the runs that MLflow lacks, and the studies that Optuna does."""
         self._now(self._sync, records)
@@ -122,14 +124,17 @@ class Tracker:
         ]
         for done, record in enumerate(lacking):
             self._progress.update("Logging to MLflow", done, len(lacking))
-            with self._store.lock():
-                family = self._store.family(record.run["experiment_key"])
-                if self._lacks(family, record):  # Unless another process was quicker.
-                    try:
-                        Writer(self._store, family, record.run).log_record(record)
-                    except UserError as error:  # One damaged record does not keep out the rest.
-                        self._progress.notice(f"Not logged to MLflow: {error}")
+            self._log_record(record)
             self._progress.update("Logging to MLflow", done + 1, len(lacking))
+
+    def _log_record(self, record: "Record") -> None:
+        with self._store.lock():
+            family = self._store.family(record.run["experiment_key"])
+            if self._lacks(family, record):  # Unless another process was quicker.
+                try:
+                    Writer(self._store, family, record.run).log_record(record)
+                except UserError as error:  # One damaged record does not keep out the rest.
+                    self._progress.notice(f"Not logged to MLflow: {error}")
 
     def _lacks(self, family: Family, record: "Record") -> bool:
         run = matching.run_of(record, family)
@@ -149,28 +154,9 @@ class Tracker:
         return [(record, family(record.run["experiment_key"])) for record in records]
 
     def _log_report(self, records: Sequence["Record"], page: Callable[[bool], str]) -> None:
-        store = self._store
-        store.follow_move()
-        results = {(record.run["key"], matching.predictions_hash(record)) for record in records}
-        key = value_digest(sorted(results))
-        with store.lock():
-            family = store.family(key)
-            html = page(not store.is_local)
-            digest = value_digest(html)
-            if any(not store.lost_files(run) for run in family.tagged({_PAGE: digest})):
-                return
-            client = Client(store)
-            sets = sorted({data["name"] for record in records for data in data_sets(record.run)})
-            name = f"report on {', '.join(sets)}"
-            run = (
-                family.runs[0]
-                if family.runs
-                else client.create(name, {FAMILY: key, LEVEL: "report"})
-            )
-            client.upload(run, {"report.html": html.encode()})
-            client.end(run, seconds=0)
-            link = f"Open [report.html]({client.artifacts_page(run)}/report.html) under Artifacts."
-            client.log(run, tags={_PAGE: digest, DESCRIPTION: run.tags.get(DESCRIPTION, link)})
+        self._store.follow_move()
+        with self._store.lock():
+            report.log_report(self._store, records, page(not self._store.is_local))
 
     def _later(self, work: Callable[..., None], *arguments: Any) -> Future[None]:
         return self._thread.submit(self._try, work, *arguments)

@@ -60,15 +60,17 @@ class Writer:
         names = self._head["fold_names"]
         if len(names) == 1:
             return run
+        fold = self._family.folds(run).get(name)
         title = f"fold {name}, {run.name}"
         description = naming.describe_fold(self.client.artifacts_page(run))
-        fold = self._family.folds(run).get(name)
         if fold is None:
             # MLflow lists the latest first, so the starts count down by a millisecond.
             start = run.start + len(names) - names.index(name)
             tags = {**_child_tags(run, "fold", name), DESCRIPTION: description}
-            fold = self._create(title, tags, start)
-        self._label(fold, f"fold {name}", title, description)
+            return self._create(title, tags, start)
+        if fold.name == f"fold {name}":  # As facefold 0.1.0 named it.
+            self.client.rename(fold, title)
+            self.client.describe(fold, description)
         return fold
 
     def stop(self, run: Run, status: str, error: str | None) -> None:
@@ -96,7 +98,8 @@ class Writer:
             client.log(run, metrics=times, tags={"device": record.run["device"]})
             client.end(run, seconds=record.run["seconds"])
         protocols = self._family.tagged({PARENT: parent.id})
-        client.end(parent, seconds=sum(each.metrics.get("seconds", 0) for each in protocols))
+        if all(each.status != "RUNNING" for each in protocols):
+            client.end(parent, seconds=sum(each.metrics.get("seconds", 0) for each in protocols))
         hashes = json.dumps(matching.file_hashes(record))
         client.log(run, tags={matching.record_tag(record): hashes})
 
@@ -147,17 +150,12 @@ class Writer:
 
     def _place(self, run: Run, parent: Run) -> None:
         """Put a protocol's run below its experiment's, and name and describe both."""
-        head, protocol = self._head, self._head["protocol"]
-        self.client.log(run, tags={PARENT: parent.id})
-        self._label(parent, parent.name, parent.name, naming.describe_experiment(head))
-        description = naming.describe_protocol(head, self.client.artifacts_page(run))
-        self._label(run, protocol, f"{protocol} on {parent.name}", description)
-
-    def _label(self, run: Run, short_name: str, name: str, description: str) -> None:
-        """A name or description that the user gave stays."""
-        if run.name == short_name:
-            self.client.rename(run, name)
-        self.client.log(run, tags={DESCRIPTION: run.tags.get(DESCRIPTION, description)})
+        head, client = self._head, self.client
+        client.log(run, tags={PARENT: parent.id})
+        if run.name == head["protocol"]:  # Or the user has chosen another.
+            client.rename(run, f"{head['protocol']} on {parent.name}")
+        client.describe(parent, naming.describe_experiment(head))
+        client.describe(run, naming.describe_protocol(head, client.artifacts_page(run)))
 
     def _create(self, name: str, tags: dict[str, Any], start: int) -> Run:
         run = self.client.create(name, tags, start)
