@@ -1,11 +1,13 @@
 import shutil
 from html.parser import HTMLParser
+from urllib.parse import unquote
 
 import pandas as pd
 import pytest
 from PIL import Image
 
 import facefold
+from facefold.analysis.summary import summarise
 from facefold.datasets.demo import generate
 from facefold.records.record import Record
 
@@ -21,13 +23,19 @@ class Page(HTMLParser):
         self.elements, self.text = [], ""
         self.feed(html)
         self.text = " ".join(self.text.split())
-        self.images = [attributes for tag, attributes in self.elements if tag == "img"]
+        images = [attributes for tag, attributes in self.elements if tag == "img"]
+        self.faces = [image for image in images if image["src"].startswith("data:image/jpeg")]
+        self.files = {
+            own["download"]: unquote(own["href"].partition(",")[2])
+            for _, own in self.elements
+            if "download" in own
+        }
 
     def handle_starttag(self, tag, attributes):
         self.elements.append((tag, dict(attributes)))
 
     def handle_data(self, data):
-        if self.lasttag != "style":
+        if self.lasttag not in ("style", "script"):
             self.text += data
 
 
@@ -37,13 +45,23 @@ def parse():
 
 
 @pytest.fixture(scope="session")
-def evaluate(tmp_path_factory):
+def root(tmp_path_factory):
+    return tmp_path_factory.mktemp("report")
+
+
+@pytest.fixture(autouse=True)
+def _one_cache(root, monkeypatch):
+    """Or every test would draw its plots again."""
+    monkeypatch.setenv("FACEFOLD_CACHE", str(root / ".facefold"))
+
+
+@pytest.fixture(scope="session")
+def evaluate(root):
     """Evaluates on `demo`; on `studio`, the same faces passed off as real; or on `wild`.
 
     `wild` has no subjects, but a split, two leaks, a label conflict, a blank picture,
     an unreadable file, and markup in a label, an attribute and a file name.
     """
-    root = tmp_path_factory.mktemp("report")
     generate(root / "demo", people=4, takes=2, size=48)
     for name in ("studio", "wild"):
         shutil.copytree(root / "demo", root / name, ignore=shutil.ignore_patterns("*.txt"))
@@ -109,3 +127,45 @@ def variant(tmp_path_factory):
         return copy
 
     return make
+
+
+@pytest.fixture
+def answering(variant):
+    """A variant whose `predicted` is a function of the predictions, with its metrics to match."""
+
+    def make(record, predicted, **run):
+        answers = record.table("predictions")
+        copy = variant(record, {"predictions": answers.assign(predicted=predicted)}, **run)
+        copy.run["metrics"] = summarise(copy)
+        return copy
+
+    return make
+
+
+@pytest.fixture
+def perfect(answering):
+    return lambda record, **run: answering(record, lambda answers: answers["label"], **run)
+
+
+@pytest.fixture(scope="session")
+def crossed(evaluate, root):
+    """`studio` tested on `pair`, which has other people and two classes; and the other way."""
+    generate(root / "pair", people=3, takes=2, size=48, seed=1)
+    for note in (root / "pair").glob("*.txt"):
+        note.unlink()
+    table = pd.read_csv(root / "pair/labels.csv").query("label in ('anger', 'happiness')")
+    table.assign(subject="Q" + table["subject"]).to_csv(root / "pair/labels.csv", index=False)
+    return [
+        evaluate(train, "cross-dataset", test=test, test_cropped=True)[0]
+        for train, test in (("studio", "pair"), ("pair", "studio"))
+    ]
+
+
+@pytest.fixture
+def curve(studio, variant, perfect):
+    same = {"experiment_key": "curve", "label": "svm"}
+    loso = studio[2]
+    return [
+        variant(loso, protocol="subjects-2", **same),
+        perfect(loso, protocol="subjects-10", **same),
+    ]

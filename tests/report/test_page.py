@@ -1,8 +1,17 @@
+import csv
+import re
+
+import numpy as np
+import pandas as pd
 import pytest
 
+import facefold
 from facefold.analysis.comparison import gaps
+from facefold.auditing.audit import Audit
+from facefold.auditing.findings import table_findings
+from facefold.auditing.listing import list_findings
 from facefold.errors import UserError
-from facefold.report.page import audit_page, report_page
+from facefold.report.page import report_page
 from facefold.report.text import audit_text
 
 LABEL, FILE = '=<script>"x"</script>', "a' onload='b&amp;.png"
@@ -23,9 +32,11 @@ PREDICTIONS = {
 }
 
 
-def audit(record, findings=(), **options):
-    options = {"name": "wild", "restricted": False, "synthetic": False} | options
-    return audit_page(record.run["audit"] | dict(findings), record.pictures["suspects"], **options)
+def audit(record, findings=(), name="wild", restricted=False, faces="auto"):
+    findings, suspects = record.run["audit"] | dict(findings), record.pictures["suspects"]
+    return Audit(name, findings, suspects, restricted, False, {"Source": name}, "", list).page(
+        faces
+    )
 
 
 def test_the_page_is_whole_in_itself_and_the_same_each_time(demo, studio, wild, searched, parse):
@@ -35,21 +46,25 @@ def test_the_page_is_whole_in_itself_and_the_same_each_time(demo, studio, wild, 
     elements = parse(html).elements
     ids = [own["id"] for _, own in elements if "id" in own]
     assert len(ids) == len(set(ids))
-    assert {own["href"] for _, own in elements if "href" in own} <= {f"#{id}" for id in ids}
+    links = {own["href"] for _, own in elements if "href" in own and "download" not in own}
+    assert links <= {f"#{id}" for id in ids}
     assert {own["src"][:11] for _, own in elements if "src" in own} == {"data:image/"}
-    assert "url(" not in html
+    assert not re.search(r"url\((?!%23)", html)
 
 
 def test_the_page_shows_the_figures_of_the_records(studio, parse):
     text = parse(report_page(studio)).text
     for record in studio:
         metrics = record.metrics
-        assert f"Macro F1{metrics['macro_f1']:.1%}" in text
+        assert f"macro F1{metrics['macro_f1']:.1%}" in text
+        assert f"UAR{metrics['mean_class_accuracy']:.1%}" in text
+        assert record.run["command"] in text
+        assert str(record.folder) in text
         assert f"{metrics['calibration']['ece']:.1%} after" in text
-        assert f"occlusion{metrics['stress']['occlusion']['accuracy']:.1%}" in text
+        assert "occlusion{n}{accuracy:.1%}".format(**metrics["stress"]["occlusion"]) in text
         assert f"Chance is {metrics['identity']['chance']:.1%}" in text
         assert f"{record.run['protocol']} {record.run['tells']}" in text
-    (gap,) = gaps(studio)
+    (gap,) = gaps(studio[1:])
     assert f"{100 * gap.difference.mean:+.1f} points" in text
 
 
@@ -66,7 +81,7 @@ def test_markup_in_the_data_stays_text(wild, variant, parse):
         page = parse(html)
         assert LABEL in page.text
         assert FILE in page.text
-        assert not {"script", "u"} & {tag for tag, _ in page.elements}
+        assert [tag for tag, _ in page.elements if tag in ("script", "u")] == ["script"]  # Ours.
         assert not any("onload" in attributes for _, attributes in page.elements)
 
 
@@ -87,9 +102,9 @@ def test_faces_follow_the_policy(wild, variant, faces, restricted, shown):
 
 def test_a_restricted_set_hides_only_its_own_faces(wild, studio, variant, parse):
     hidden = variant(wild[0], dataset=wild[0].run["dataset"] | {"restricted": True})
-    alone = parse(report_page(studio)).images
+    alone = parse(report_page(studio)).faces
     assert alone
-    assert parse(report_page([hidden, *studio])).images == alone
+    assert parse(report_page([hidden, *studio])).faces == alone
 
 
 def test_a_misspelt_policy_is_refused(wild):
@@ -106,7 +121,7 @@ def test_the_audit_names_what_is_wrong_and_shows_the_pairs(wild, parse):
         assert "1 sample cannot be read" in text
         assert "People are unknown" in text
     assert "P04/fear-1.png" in page.text
-    names = [image["alt"] for image in page.images]
+    names = [image["alt"] for image in page.faces]
     assert {"P01/anger-1.png", FILE} in map(set, zip(names[::2], names[1::2], strict=True))
 
 
@@ -142,3 +157,76 @@ def test_predictions_with_folds_of_their_own_can_be_checked_without_a_split(stud
     assert "No predicted sample has a twin in training" in text
     assert "People are unknown" in text
     assert "cannot be checked" not in text
+
+
+def test_subjects_come_worst_first_and_unfold_into_their_mistakes(searched, answering, parse):
+    def two_mistakes(answers):
+        wrong = (answers.index == 0) | (answers["id"] == answers["id"].iloc[-1])
+        return answers["label"].mask(wrong, "contempt")
+
+    record = answering(searched[0], two_mistakes)
+    answers, page = record.answers, parse(report_page([record]))
+    files = {name.rpartition("-")[2]: text.splitlines() for name, text in page.files.items()}
+    scores = [float(row["accuracy"]) for row in csv.DictReader(files["subjects.csv"])]
+    assert scores == sorted(scores) != scores[::-1]
+    once, twice = answers.iloc[0], answers.iloc[-1]
+    listed = [(row["id"], row["seeds"]) for row in csv.DictReader(files["mistakes.csv"])]
+    assert listed == [(twice["id"], "2"), (once["id"], "1")]
+    assert f"{twice['id']} {twice['label']} taken for contempt by 2 of 2 seeds" in page.text
+
+
+def test_every_table_and_figure_has_a_file_and_no_cell_is_a_formula(wild, studio, parse):
+    page = parse(report_page([*wild, *studio]))
+    tags = [tag for tag, _ in page.elements]
+    figures = [name for name in page.files if name.endswith(".svg")]
+    assert len(figures) == tags.count("img") - len(page.faces)
+    links = [own["download"] for _, own in page.elements if "download" in own]
+    assert sum(name.endswith(".csv") for name in links) > tags.count("table") + len(figures)
+    cells = {
+        cell
+        for name, text in page.files.items()
+        if name.endswith(".csv")
+        for row in csv.reader(text.splitlines())
+        for cell in row
+    }
+    assert {f"'{LABEL}", FILE} <= cells
+    assert not any(cell.startswith("=") for cell in cells)
+
+
+def test_the_audit_page_says_what_was_audited_and_lists_every_finding(wild, root, parse):
+    result = facefold.audit(root / "wild", cropped=True)
+    page = parse(result.page())
+    assert f"Source{root / 'wild'}" in page.text
+    assert wild[0].run["dataset"]["raw_digest"] in page.text
+    assert f"facefold.audit('{root / 'wild'}', cropped=True)" in page.text
+    assert "(2 exact), or 14.3%" in page.text
+    assert "Copies across a split 2 of 2 pairs" in page.text
+    rows = list(csv.DictReader(page.files["wild-findings.csv"].splitlines()))
+    assert [
+        (row["finding"], row["id"], row["other"]) for row in rows if row["finding"] != "copy"
+    ] == [
+        ("leak", FILE, "P01/anger-1.png"),
+        ("leak", "P04/neutral-1.png", "P01/sadness-1.png"),
+        ("conflict", "P01/sadness-1.png", "P04/neutral-1.png"),
+        ("conflict", "P04/neutral-1.png", "P01/sadness-1.png"),
+        ("blank", "P02/fear-1.png", ""),
+        ("no face", "P04/fear-1.png", ""),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_list_of_findings_agrees_with_the_counts(seed):
+    rng = np.random.default_rng(seed)
+    columns = {"digest": range(50), "label": ["a", "b"], "split": ["train", "validation", "test"]}
+    manifest = pd.DataFrame({name: rng.choice(values, 60) for name, values in columns.items()})
+    manifest = manifest.assign(id=manifest.index.astype(str), source="file", status="ok")
+    first, second = np.sort(rng.choice(60, (2, 12), replace=False), axis=0)
+    twins = pd.DataFrame({"first": first, "second": second, "similarity": rng.random(12)})
+    counts, listed = table_findings(manifest, twins), list_findings(manifest, twins)
+    found = {name: own for name, own in listed.groupby("finding")}
+    assert len(found["copy"]) == counts["samples"] - counts["distinct_photos"]
+    leaked = manifest["split"][found["leak"]["id"].astype(int)].value_counts()
+    assert leaked["validation"] == counts["leaks"]["validation"]["near"]
+    either = counts["leaks"]["test"]["near"], counts["test_in_validation"]["near"]
+    assert max(either) <= leaked["test"] <= sum(either)
+    assert all(own["score"].is_monotonic_decreasing for own in found.values())

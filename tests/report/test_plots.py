@@ -1,15 +1,18 @@
+import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 
+import facefold
+from facefold.analysis.grouping import by_dataset
 from facefold.files import read_json
 from facefold.report import plots
-from facefold.report.boards import boards
-from facefold.report.charts import Axis
 from facefold.report.dvc import write_dvc_outputs
-from facefold.report.figures import record_figures
+from facefold.report.figures import record_figures, searches
 from facefold.report.page import report_page
 
 CURVES = pd.DataFrame(
@@ -22,17 +25,6 @@ CURVES = pd.DataFrame(
         "validation_accuracy": [0.2, 0.4, 0.4, 0.8],
     }
 )
-
-
-@pytest.mark.parametrize("unit", ["share", "number", "log"])
-def test_an_axis_holds_its_values_and_a_few_ticks(unit):
-    rng = np.random.default_rng(0)
-    for size in rng.integers(1, 4, 200):
-        values = (rng.random(size) * 10.0 ** rng.integers(-6, 4)).tolist()
-        axis = Axis.around("", unit, values)
-        ticks, labels = zip(*axis.ticks, strict=True)
-        assert all(-1e-6 < axis.place(value) < 1 + 1e-6 for value in [*values, *ticks])
-        assert 2 <= len(set(labels)) == len(labels) <= 9
 
 
 def test_best_so_far_ignores_unfinished_trials_and_averages_the_fits(searched, variant):
@@ -50,40 +42,71 @@ def test_best_so_far_ignores_unfinished_trials_and_averages_the_fits(searched, v
 
 
 def test_samplers_share_a_plot_only_on_equal_terms(searched, variant):
-    (search,) = plots.searches(*boards(searched))
-    progress, paths = search.charts
-    assert [series.name for series in progress.series] == ["kgmo", "random"]
-    tried = searched[0].table("trials").query("seed == 0")["model.C"].tolist()
-    assert [point[:2] for point in paths.series[1].points] == [(0, tried[1]), (1, tried[6])]
-    assert len(paths.series) == 5
-
+    (progress,) = searches(*by_dataset(searched))
+    assert progress.data["sampler"].unique().tolist() == ["kgmo", "random"]
     recipe = searched[1].run["recipe"]
     longer = variant(searched[1], recipe=recipe | {"search": recipe["search"] | {"trials": 70}})
-    assert len(plots.searches(*boards([searched[0], longer]))) == 2
+    assert not list(searches(*by_dataset([searched[0], longer])))
 
 
-def test_training_curves_survive_an_infinite_loss(studio, variant, parse):
-    page = parse(report_page([variant(studio[0], {"curves": CURVES})]))
-    assert "Validation accuracy" in page.text
-    drawn = [own.get(key, "") for _, own in page.elements for key in ("d", "cy")]
-    assert not any("nan" in value or "inf" in value for value in drawn)
+def test_a_search_is_drawn_from_its_trials(searched):
+    drawn, trials = plots.record_plots(searched[0]), searched[0].table("trials")
+    paths = drawn["molecules-1"].figure().axes[0].lines
+    tried = trials.query("seed == 0")["model.C"].tolist()
+    assert len(paths) == 5
+    assert paths[1].get_xydata().tolist() == [[0, tried[1]], [1, tried[6]]]
+    (axes,) = drawn["setting-model-c"].figure().axes
+    complete = trials.query("state == 'complete'")[["model.C", "value"]]
+    assert axes.lines[0].get_xydata().tolist() == complete.to_numpy().tolist()
+    assert axes.get_xscale() == "log"
+
+
+def test_training_curves_survive_an_infinite_loss(studio, variant):
+    loss = plots.record_plots(variant(studio[0], {"curves": CURVES}))["loss"]
+    assert not re.search(r"\b(nan|inf)\b", loss.svg())
+    assert loss.data["loss"].dropna().tolist() == [2, 0.75, 1.25]
 
 
 def test_the_confusion_matrix_accounts_for_every_sample(wild):
-    counts = plots.confusion(wild[0])
-    assert counts.to_numpy().sum() == 14
-    assert counts["no answer"].sum() == 1
-    assert np.trace(counts) / 14 == pytest.approx(wild[0].metrics["accuracy"])
+    cells = plots.confusion(wild[0].metrics)
+    assert cells["count"].sum() == 14
+    assert cells.query("predicted == 'no answer'")["count"].sum() == 1
+    right = cells.query("label == predicted")["count"].sum()
+    assert right / 14 == pytest.approx(wild[0].metrics["accuracy"])
 
 
-def test_figures_are_well_formed_and_hold_no_picture(demo, wild, searched):
-    assert set(record_figures(wild[0])) == {"confusion.svg", "reliability.svg"}
+def test_figures_are_well_formed_say_whose_they_are_and_hold_no_picture(demo, wild, searched):
+    assert {"confusion.svg", "reliability.svg"} < set(record_figures(wild[0]))
     assert {"people.svg", "search.svg", "molecules-1.svg"} < set(record_figures(searched[0]))
     for record in (demo[0], wild[0], searched[0]):
         for svg in record_figures(record).values():
-            tags = {node.tag.rpartition("}")[2] for node in ElementTree.fromstring(svg).iter()}
-            assert tags <= {"svg", "style", "rect", "text", "title", "g", "path", "circle"}
-            assert (b"synthetic" in svg) == (record is demo[0])
+            root = ElementTree.fromstring(svg)
+            assert not root.findall(".//{*}image")
+            text = " ".join(" ".join(root.itertext()).split())
+            assert record.run["method"] in text
+            assert f"on {record.run['dataset']['name']}: {record.run['protocol']}" in text
+            assert ("synthetic" in text) == (record is demo[0])
+
+
+def test_python_gives_the_pages_figures_to_edit(wild, variant, parse, tmp_path):
+    record = variant(wild[0], label="$\\costs$")
+    before = dict(matplotlib.rcParams)
+    figures = facefold.figures(record, metric="uar")
+    files = parse(report_page([record], metric="uar")).files
+    assert {f"{name}.svg" for name in figures} == {name for name in files if name.endswith("svg")}
+    figure = figures["wild-costs-holdout-confusion"]
+    figure.axes[0].set_xlabel("answer")
+    figure.savefig(tmp_path / "confusion.pdf")
+    assert (tmp_path / "confusion.pdf").read_bytes().startswith(b"%PDF")
+    assert dict(matplotlib.rcParams) == before
+
+
+def test_a_kept_plot_is_used_again_only_for_the_same_data(wild, monkeypatch):
+    plot = plots.record_plots(wild[0])["confusion"]
+    svg, changed = plot.svg(), replace(plot, data=plot.data.assign(count=987))
+    assert "987</text>" in changed.svg()
+    monkeypatch.delattr(type(plot), "_draw")
+    assert plot.svg() == svg
 
 
 def test_dvc_outputs_hold_every_record_whatever_their_order(studio, searched, variant, tmp_path):

@@ -1,27 +1,14 @@
 import pytest
 
-from facefold.analysis.summary import summarise
-from facefold.report.boards import boards
+from facefold.analysis import leaks
+from facefold.analysis.grouping import by_dataset
+from facefold.report.notes import gap_lines
 from facefold.report.verdict import verdict_line
 
 
-@pytest.fixture
-def perfect(variant):
-    """A method that gets every sample right."""
-
-    def make(record, **run):
-        answers = record.table("predictions")
-        tables = {"predictions": answers.assign(predicted=answers["label"])}
-        copy = variant(record, tables, **run)
-        copy.run["metrics"] = summarise(copy)
-        return copy
-
-    return make
-
-
-def line(records):
-    (board,) = boards(records)
-    return verdict_line(board)
+def line(records, metric="accuracy"):
+    (own,) = by_dataset(records, metric)
+    return verdict_line(own)
 
 
 def test_the_strictest_protocol_leads_though_another_scores_higher(studio, perfect):
@@ -69,7 +56,7 @@ def test_invalid_and_validation_scores_are_never_ranked(studio, perfect):
 
 
 def test_synthetic_data_ranks_nothing_and_comes_last(demo, studio):
-    real, synthetic = boards([*demo, *studio])
+    real, synthetic = by_dataset([*demo, *studio])
     assert (real.title, synthetic.title) == ("studio", "demo")
     assert "ranks nothing" in verdict_line(synthetic)
     assert not synthetic.rankings
@@ -77,16 +64,64 @@ def test_synthetic_data_ranks_nothing_and_comes_last(demo, studio):
 
 def test_equal_labels_are_told_apart_by_what_differs(studio, variant):
     loso = studio[2]
-    (board,) = boards([variant(loso, label="m"), variant(loso, label="m", folds=3)])
-    assert {row.name for row in board.rows} == {"m [folds=2]", "m [folds=3]"}
-    (board,) = boards([variant(loso, label="m"), variant(loso, label="m")])
-    assert len({row.name for row in board.rows}) == 2
+    (own,) = by_dataset([variant(loso, label="m"), variant(loso, label="m", folds=3)])
+    assert {row.name for row in own.rows} == {"m [folds=2]", "m [folds=3]"}
+    (own,) = by_dataset([variant(loso, label="m"), variant(loso, label="m")])
+    assert len({row.name for row in own.rows}) == 2
 
 
-def test_other_data_under_the_same_name_or_another_test_set_gets_its_own_board(studio, variant):
+def test_other_data_under_the_same_name_or_another_test_set_gets_its_own_section(studio, variant):
     loso = studio[2]
     other = loso.run["dataset"] | {"raw_digest": "abcdef01"}
     crossed = variant(loso, test_dataset=other | {"name": "far"})
-    titles = [board.title for board in boards([loso, variant(loso, dataset=other), crossed])]
+    titles = [own.title for own in by_dataset([loso, variant(loso, dataset=other), crossed])]
     assert len(set(titles)) == 3
     assert titles[-1] == "studio, tested on far"
+
+
+def test_the_metric_decides_the_ranking(studio, variant):
+    """Six classes become one, so that a method which knows only that one has the best accuracy."""
+    loso = studio[2]
+    answers = loso.table("predictions")
+    truth = answers["label"].where(answers["label"] == "anger", "neutral")
+    guesses = {"majority": "neutral", "fair": truth.where(answers.index % 3 > 0, "anger")}
+    records = [
+        variant(loso, {"predictions": answers.assign(label=truth, predicted=guess)}, label=name)
+        for name, guess in guesses.items()
+    ]
+    assert line(records).startswith("majority is best on new faces: 85.7%")
+    assert line(records, "uar").startswith("fair is best")
+
+
+def test_the_headline_the_first_column_and_the_gap_share_a_protocol(studio, variant):
+    _, kfold, loso, _ = studio
+    folds = variant(loso, protocol="subject-kfold", experiment_key=loso.run["experiment_key"])
+    (own,) = by_dataset([kfold, loso, folds, variant(folds, label="net", protocol="subject-kfold")])
+    assert own.lead.run["protocol"] == own.columns[0].protocol == "subject-kfold"
+    assert own.gaps[0].new is folds
+    assert "subject-kfold leads because more methods took it than loso" in verdict_line(own)
+
+
+def test_a_gap_gives_the_scores_on_the_shared_samples_and_explains_its_sign(studio, answering):
+    holdout, _, loso, _ = studio
+    held = set(holdout.table("predictions")["id"])
+    key = {"experiment_key": "one"}
+    known = answering(holdout, lambda a: a["label"].where(a.index > 0, "nothing"), **key)
+    new = answering(loso, lambda a: a["label"].where(a["id"].isin(held), "nothing"), **key)
+    assert known.metrics["accuracy"] > new.metrics["accuracy"]
+    (own,) = by_dataset([known, new])
+    (said,) = gap_lines(own)
+    assert own.gaps[0].difference.mean == pytest.approx(-1 / len(held))
+    assert f"from {1 - 1 / len(held):.1%} and 100.0%" in said
+    assert f"on the {len(held)} samples that both tests hold" in said
+    assert "The gap is negative" in said
+
+
+def test_adapted_scores_and_learning_curves_stay_out_of_the_ranking_and_the_gap(studio, perfect):
+    _, kfold, loso, _ = studio
+    key = {"experiment_key": loso.run["experiment_key"], "label": loso.run["label"]}
+    adapted = perfect(loso, protocol="adapt-2", tells=leaks.ADAPTED, **key)
+    point = perfect(loso, protocol="subjects-2", **key)
+    assert line([kfold, loso, adapted, point]) == line([kfold, loso])
+    assert not by_dataset([kfold, adapted, point])[0].gaps
+    assert line([point]).startswith("Nothing is ranked")

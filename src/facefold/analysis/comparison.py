@@ -1,25 +1,28 @@
 """Comparing records: which method is best, how sure that is, and what known faces add."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import TypeVar
 
 from facefold.analysis import leaks
-from facefold.analysis.statistics import LEVEL, Difference, difference, holm
-from facefold.protocols.registry import rank
+from facefold.analysis.statistics import LEVEL, Difference, difference, estimate, holm
+from facefold.protocols.registry import rank, training_subjects
 from facefold.records.record import Record
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedTest:
     better: Record
     worse: Record
     difference: Difference
-    p: float  # After Holm's correction over all duels of the ranking.
+    p: float  # After Holm's correction over all tests of the ranking.
 
     @property
-    def decided(self) -> bool:
+    def significant(self) -> bool:
         return self.p < 1 - LEVEL
 
 
@@ -28,13 +31,14 @@ class Ranking:
     """Records of one data set under one protocol, tested on the same samples, best first."""
 
     records: list[Record]
-    duels: list[Duel]
+    tests: list[PairedTest]
 
     @property
     def tied_with_best(self) -> list[Record]:
         """The records that cannot be told apart from the first."""
-        beaten = [d.worse for d in self.duels if d.better is self.records[0] and d.decided]
-        return [record for record in self.records[1:] if record not in beaten]
+        best, *others = self.records
+        beaten = [test.worse for test in self.tests if test.better is best and test.significant]
+        return [record for record in others if record not in beaten]
 
     @property
     def one_seed(self) -> bool:
@@ -44,58 +48,71 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Gap:
-    """One experiment's accuracy on known faces minus that on new ones."""
+    """One experiment's score on known faces minus that on new ones."""
 
     known: Record
     new: Record
     difference: Difference
 
 
-def strictness(record: Record) -> tuple[int, int]:
+def strictness(record: Record) -> tuple[int, int, str]:
     """A sort key that puts the strictest result first."""
-    run = record.run
-    return leaks.STRICTEST_FIRST.index(run["tells"]), rank(run["protocol"])
+    protocol = record.run["protocol"]
+    return leaks.STRICTEST_FIRST.index(record.run["tells"]), rank(protocol), protocol
+
+
+def caveat(record: Record) -> str:
+    """Why a record's score is no result, or nothing."""
+    if record.run["tells"] == leaks.INVALID:
+        return "invalid"
+    return "" if record.run["scored"] == "test" else "validation"
+
+
+def on_curve(record: Record) -> bool:
+    """Whether it is a point of a learning curve, which is trained on less than it could be."""
+    return training_subjects(record.run["protocol"]) is not None
 
 
 def is_ranked(record: Record) -> bool:
-    return record.run["tells"] != leaks.INVALID and record.run["scored"] == "test"
+    return not caveat(record) and not on_curve(record)
 
 
-def rankings(records: Sequence[Record]) -> list[Ranking]:
-    """The strictest come first, and among equals those that compare more methods."""
-    fields: dict[tuple[str, ...], list[Record]] = defaultdict(list)
-    for record in filter(is_ranked, records):
-        run = record.run
-        fields[run["dataset"]["name"], run["protocol"], run["test_digest"]].append(record)
-    ordered = sorted(
-        fields.values(),
-        key=lambda field: (strictness(field[0])[0], -len(field), strictness(field[0])),
+def rankings(records: Sequence[Record], metric: str = "accuracy") -> list[Ranking]:
+    """Those that tell most come first, then those of more methods, then the stricter protocols."""
+    tests = grouped(
+        filter(is_ranked, records),
+        lambda r: (r.run["dataset"]["name"], strictness(r), r.run["test_digest"]),
     )
-    return [_rank(field) for field in ordered]
+    tests.sort(key=lambda own: (strictness(own[0])[0], -len(own), strictness(own[0])))
+    return [_rank(own, metric) for own in tests]
 
 
-def gaps(records: Sequence[Record]) -> list[Gap]:
-    experiments: dict[str, list[Record]] = defaultdict(list)
-    for record in sorted(filter(is_ranked, records), key=strictness):
-        experiments[record.run["experiment_key"]].append(record)
+def gaps(records: Sequence[Record], metric: str = "accuracy") -> list[Gap]:
+    """Each experiment's gap, between the first of its `records` on known and on new faces."""
     found = []
-    for own in experiments.values():
-        known, new = (
-            next((record for record in own if record.run["tells"] == kind), None)
-            for kind in (leaks.KNOWN_FACES, leaks.NEW_FACES)
-        )
-        if known and new and (gap := difference(known.outcomes(), new.outcomes())):
-            found.append(Gap(known, new, gap))
+    for own in grouped(filter(is_ranked, records), lambda record: record.run["experiment_key"]):
+        known = [record for record in own if record.run["tells"] == leaks.KNOWN_FACES]
+        new = [record for record in own if record.run["tells"] in (leaks.NEW_FACES, leaks.INFERRED)]
+        if known and new and (gap := difference(known[0].outcomes(), new[0].outcomes(), metric)):
+            found.append(Gap(known[0], new[0], gap))
     return found
 
 
-def _rank(records: list[Record]) -> Ranking:
-    records = sorted(records, key=lambda record: -record.metrics["accuracy"])
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _rank(records: list[Record], metric: str) -> Ranking:
     outcomes = {record: record.outcomes() for record in records}
-    tested = [
+    records = sorted(records, key=lambda record: -estimate(outcomes[record], metric).value)
+    pairs = [
         (better, worse, found)
         for better, worse in combinations(records, 2)
-        if (found := difference(outcomes[better], outcomes[worse]))
+        if (found := difference(outcomes[better], outcomes[worse], metric))
     ]
-    corrected = holm([found.p for _, _, found in tested])
-    return Ranking(records, [Duel(*duel, p) for duel, p in zip(tested, corrected, strict=True)])
+    corrected = holm([found.p for _, _, found in pairs])
+    tests = [PairedTest(*pair, p) for pair, p in zip(pairs, corrected, strict=True)]
+    return Ranking(records, tests)

@@ -1,6 +1,6 @@
 """Auditing a data set, by itself or against a training set, and someone else's result on it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -17,6 +17,7 @@ from facefold.auditing.findings import (
     count_leaks,
     describe_pairs,
 )
+from facefold.auditing.listing import list_findings
 from facefold.auditing.predictions import score_predictions
 from facefold.datasets.cropping import cached_faces
 from facefold.datasets.joining import join_sets
@@ -36,13 +37,15 @@ class Audit:
     suspects: np.ndarray  # uint8 (n, 2, 64, 64, 3), as `findings["suspects"]` describes them.
     restricted: bool
     synthetic: bool
+    origin: dict[str, str]  # The path and the hash of each data set.
+    command: str  # That gives this audit again.
+    table: Callable[[], pd.DataFrame]  # Every finding, as `list_findings` gives them.
 
     def page(self, faces: FacePolicy = "auto") -> str:
         """One self-contained HTML page."""
         from facefold.report.page import audit_page
 
-        kind = {"restricted": self.restricted, "synthetic": self.synthetic}
-        return audit_page(self.findings, self.suspects, name=self.name, faces=faces, **kind)
+        return audit_page(self, faces)
 
 
 def audit(
@@ -69,12 +72,14 @@ def audit(
     own = cached_audit(store, progress)
     findings, suspects = dict(own.findings), own.suspects
     manifest, twins, outside = store.manifest, own.twins, 0
+    origin = {"Source": str(path), "SHA-256 of its files": store.info["raw_digest"]}
     if training:
         train = cached_faces(training, progress)
         manifest, twins = join_sets([train], store, progress)
         outside = len(train.manifest)
         findings, suspects = _with_leaks(findings, suspects, manifest, twins, train, store)
         findings["against"] = training.name
+        origin |= {"Training set": str(against), "SHA-256 of those": train.info["raw_digest"]}
     if table is not None:
         answers = read_predictions(
             table, store.manifest, opened.root, settings.labels, subset=settings.is_subset
@@ -83,7 +88,30 @@ def audit(
         copies = Copies(manifest, twins)
         findings["predictions"] = score_predictions(name, answers, manifest, copies, outside)
     restricted = any(data.restricted for data in (opened, training) if data)
-    return Audit(opened.name, findings, suspects, restricted, opened.synthetic)
+    call = _call(
+        path, against=against, predictions=predictions, cropped=cropped, preparation=preparation
+    )
+
+    def every_finding() -> pd.DataFrame:
+        listed = list_findings(store.manifest, own.twins, own.findings["blank_ids"])
+        if not training:
+            return listed
+        between = list_findings(manifest, twins).query("finding == 'leak'")
+        return pd.concat([between, listed.query("finding != 'leak'")], ignore_index=True)
+
+    return Audit(
+        opened.name, findings, suspects, restricted, opened.synthetic, origin, call, every_finding
+    )
+
+
+def _call(path: str | PathLike[str], **options: Any) -> str:
+    arguments = [repr(str(path))]
+    for name, value in options.items():
+        if isinstance(value, pd.DataFrame):
+            arguments.append(f"{name}=table")
+        elif value:
+            arguments.append(f"{name}={str(value) if isinstance(value, PathLike) else value!r}")
+    return f"facefold.audit({', '.join(arguments)})"
 
 
 def _with_leaks(
@@ -97,7 +125,7 @@ def _with_leaks(
     """The findings with the leaks between the two sets in place of those within the test set."""
     trained, tested = np.split(np.arange(len(manifest)), [len(train.manifest)])
     leaks = count_leaks(manifest, Copies(manifest, twins), tested, trained)
-    pairs = choose_suspects(manifest, copy_pairs(manifest, twins))
+    pairs, counts = choose_suspects(manifest, copy_pairs(manifest, twins))
     pairs = pairs[pairs["kind"] == "leak"]
     ends = train.thumbnails(pairs["first"]), test.thumbnails(pairs["second"] - len(trained))
     names = [store.manifest.get("subject", ()) for store in (train, test)]
@@ -108,5 +136,6 @@ def _with_leaks(
         "leaks": {"validation": None, "test": {**leaks, "people": None}},
         "test_in_validation": None,
         "shared_names": sorted(set(names[0]) & set(names[1])),
+        "pairs": findings["pairs"] | {"leak": counts["leak"]},
         "suspects": describe_pairs(manifest, pairs) + [findings["suspects"][n] for n in kept],
     }, np.concatenate([np.stack(ends, axis=1), suspects[kept]])

@@ -34,7 +34,7 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
     preparation = store.info["preparation"]
     aligns = preparation["align"] and preparation["detector"] != "none"
     unaligned = (manifest["status"] == "ok") & ~manifest["aligned"]
-    suspects = choose_suspects(manifest, copy_pairs(manifest, twins))
+    suspects, pairs = choose_suspects(manifest, copy_pairs(manifest, twins))
     findings = {
         **table_findings(manifest, twins),
         "blank": int(blank.sum()),
@@ -42,6 +42,7 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
         "unaligned": int(unaligned.sum()) if aligns else None,
         "shared_stems": _stems(manifest),
         "notes": store.info["notes"],
+        "pairs": pairs,
         "suspects": describe_pairs(manifest, suspects),
     }
     pictures = np.stack([store.thumbnails(suspects[end]) for end in ("first", "second")], axis=1)
@@ -98,8 +99,10 @@ def copy_pairs(manifest: pd.DataFrame, twins: pd.DataFrame) -> pd.DataFrame:
     return pairs.assign(exact=~_differ(manifest, pairs, "digest")).reset_index(drop=True)
 
 
-def choose_suspects(manifest: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
-    """A random few of each kind of pair: a fair sample, not the most convincing ones."""
+def choose_suspects(
+    manifest: pd.DataFrame, pairs: pd.DataFrame
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """A fair sample of each kind of pair, not the most convincing, and how many there are."""
     kinds = {
         "leak": _differ(manifest, pairs, "split"),
         "conflict": _differ(manifest, pairs, "label"),
@@ -107,7 +110,8 @@ def choose_suspects(manifest: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame
     }
     pairs = pairs.assign(kind=np.select(list(kinds.values()), list(kinds), ""))
     chosen = pairs.sample(frac=1, random_state=0).groupby("kind").head(SUSPECTS_A_KIND)
-    return chosen.sort_values(["kind", "similarity"], ascending=False, kind="stable")
+    chosen = chosen.sort_values(["kind", "similarity"], ascending=False, kind="stable")
+    return chosen, {kind: int((pairs["kind"] == kind).sum()) for kind in kinds}
 
 
 def describe_pairs(manifest: pd.DataFrame, pairs: pd.DataFrame) -> list[dict[str, Any]]:

@@ -1,6 +1,9 @@
 """Commands for those who must sign off a data set or a result."""
 
 import json
+import shlex
+import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -64,7 +67,8 @@ def audit(
             progress=progress,
         )
         if out:
-            write_output(out, result.page(policy))
+            command = shlex.join(["facefold", *sys.argv[1:]])
+            write_output(out, replace(result, command=command).page(policy))
             progress.notice(f"Page: {out}")
     print(json.dumps(result.findings, indent=1) if as_json else audit_text(result.findings))
 

@@ -24,26 +24,39 @@ def report(
     out: Annotated[
         Path | None, Option(help="By default report.html, or standard output for a table.")
     ] = None,
+    metric: Annotated[
+        str, Option(help="What is shown, ranked and tested: accuracy, uar or macro_f1.")
+    ] = "accuracy",
+    experiments: Annotated[
+        list[str] | None,
+        Option("--experiment", metavar="NAME", help="A DVC experiment or commit. Repeatable."),
+    ] = None,
     faces: options.ShowFaces = None,
 ) -> None:
     """Compare records, and log to MLflow those that it lacks."""
+    from facefold.analysis.metrics import metric_named
     from facefold.cli.terminal import showing_progress
     from facefold.outputs import check_output, is_report, signed, write_output
+    from facefold.records.experiments import experiment_records
     from facefold.records.finding import current_records
     from facefold.report.tables import comparison
     from facefold.report.writing import PAGE, render_page
     from facefold.workspace import reporting
 
-    records = current_records(folders or [Path()])
+    metric_named(metric)
     if out is None and kind is Format.html:
         out = Path(PAGE)
-    if out:
-        check_output(out, lambda path: is_report(path, comparison(records, "csv")))
     policy = faces.value if faces else reporting.face_policy()
-    page = render_page(records, policy) if kind is Format.html else None
-    with showing_progress() as progress:
+    current = current_records(folders or ([] if experiments else [Path()]))
+    with experiment_records(experiments or []) as stored, showing_progress() as progress:
+        records = [*current, *stored]
         if out:
-            write_output(out, page or signed(comparison(records, kind.value), kind.value))
+            check_output(out, lambda path: is_report(path, comparison(records, "csv")))
+        page = render_page(records, policy, metric) if kind is Format.html else None
+        if out:
+            write_output(out, page or signed(comparison(records, kind.value, metric), kind.value))
             progress.notice(f"Report: {out}")
-        reporting.publish(records, policy, progress, page)
-    print(comparison(records, "text" if out else kind.value).rstrip("\n"))
+        if not experiments:  # Those were logged when they ran.
+            reporting.publish(records, policy, progress, page)
+        table = comparison(records, "text" if out else kind.value, metric)
+    print(table.rstrip("\n"))

@@ -1,85 +1,143 @@
-"""The geometry of a small plot. `templates/charts.html` draws it as SVG."""
+"""Three kinds of plot, each drawn from a table."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import cycle
+from typing import TYPE_CHECKING, Literal
 
-Unit = Literal["share", "whole", "number", "log"]
+import numpy as np
+import pandas as pd
 
+from facefold.report.drawing import GUIDE, LETTER, LINE, Plot, Room, line_count, longest, wrapped
+from facefold.report.wording import printable
 
-class Point(NamedTuple):
-    x: float
-    y: float
-    note: str = ""  # Shown under the pointer.
-    whisker: tuple[float, float] | None = None
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
+Scale = Literal["share", "whole", "number", "log"]
 
-class Series(NamedTuple):
-    name: str  # For the legend; may be empty.
-    points: Sequence[Point]
-    style: Literal["line", "steps", "dots", "path", "guide"] = "line"
-
-
-@dataclass(frozen=True)
-class Axis:
-    title: str
-    unit: Unit
-    low: float
-    high: float
-    labelled: bool = True
-
-    @classmethod
-    def around(cls, title: str, unit: Unit, values: Sequence[float]) -> "Axis":
-        """The shortest axis between round numbers that holds `values`."""
-        low, high = min(values), max(values)
-        if unit == "whole":
-            return cls(title, unit, low, max(high, low + 1))
-        if unit == "log":
-            first = math.floor(math.log10(low))
-            last = max(math.ceil(math.log10(high)), first + 1)
-            return cls(title, unit, 10.0**first, 10.0**last)
-        if low == high:
-            low, high = (low - 0.1, high) if low > 0.1 else (low, high + 0.1)
-        step = _round_step(high - low)
-        return cls(title, unit, math.floor(low / step) * step, math.ceil(high / step) * step)
-
-    def place(self, value: float) -> float:
-        """From 0 at `low` to 1 at `high`."""
-        if self.unit == "log":
-            return math.log(value / self.low) / math.log(self.high / self.low)
-        return (value - self.low) / (self.high - self.low)
-
-    @property
-    def ticks(self) -> list[tuple[float, str]]:
-        if not self.labelled:
-            return []
-        if self.unit == "log":
-            first, last = (round(math.log10(end)) for end in (self.low, self.high))
-            powers = range(first, last + 1, 1 + (last - first) // 7)
-            return [(10.0**power, f"1e{power}") for power in powers]
-        step = max(_round_step(self.high - self.low), self.unit == "whole")
-        first, last = math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)
-        values = [number * step for number in range(first, last + 1)]
-        return [(v, f"{100 * v:g}%" if self.unit == "share" else f"{v:g}") for v in values]
+_INK = "#14688c"
+_COLOURS = (_INK, "#c2700f", "#8a5aa8", "#3f8f5f", "#b8455b", "#5d6670", "#2aa6b8", "#8c6d31")
+_MARKERS = "osD^vP<X"
 
 
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    x: Axis
-    y: Axis
-    series: Sequence[Series]
+@dataclass(frozen=True, kw_only=True)
+class Dots(Plot):
+    """A share for each row, on a scale from 0 to 100%. `low` and `high` columns give intervals."""
 
-    @classmethod
-    def fitted(
-        cls, title: str, x: tuple[str, Unit], y: tuple[str, Unit], series: Sequence[Series]
-    ) -> "Chart":
-        xs, ys, *_ = zip(*(point for own in series for point in own.points), strict=True)
-        return cls(title, Axis.around(*x, xs), Axis.around(*y, ys), series)
+    row: str
+    value: str
+    series: str | None = None
+    colours: Mapping[str, str] = field(default_factory=dict)  # By series, in the legend's order.
+    guide: tuple[str, float] | None = None
+
+    def _draw(self, axes: "Axes") -> Room:
+        rows = pd.Index(self.data[self.row].unique())
+        colours = self.colours or {"": _INK}
+        for number, (name, marker) in enumerate(zip(colours, cycle(_MARKERS))):
+            own = self.data[self.data[self.series] == name] if self.series else self.data
+            y = rows.get_indexer(own[self.row]) + 0.8 * ((number + 0.5) / len(colours) - 0.5)
+            if "low" in own:
+                axes.hlines(y, own["low"], own["high"], colours[name], linewidth=1.6, alpha=0.45)
+            axes.plot(own[self.value], y, marker, c=colours[name], ms=4, label=name, clip_on=False)
+        if self.guide:
+            axes.axvline(self.guide[1], c=GUIDE, ls="--", lw=1, label=self.guide[0])
+        names = [wrapped(name, 26) for name in rows]
+        axes.set_yticks(range(len(rows)), names)
+        axes.tick_params("y", length=0)
+        axes.set(xlabel=self.value, xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
+        axes.set_xticks([0, 0.25, 0.5, 0.75, 1])
+        axes.grid(axis="x")
+        _scale(axes, "x", "share")
+        step = max(LINE * max(map(line_count, names)), 0.11 * len(colours) + 0.04)
+        step += 0.08 if len(rows) <= 12 else 0
+        left = 0.15 + LETTER * longest(names)
+        return Room(left, 0.25, 0.45, 2.6 if self.series else 1.8, step * len(rows))
 
 
-def _round_step(length: float) -> float:
-    """1, 2 or 5 times a power of ten, that cuts `length` into at most six parts."""
-    power = 10.0 ** math.floor(math.log10(length / 6))
-    return next(step * power for step in (1, 2, 5, 10) if length / (step * power) <= 6 + 1e-9)
+@dataclass(frozen=True, kw_only=True)
+class Lines(Plot):
+    """Column `y` against column `x`. `low` and `high` columns give intervals."""
+
+    x: tuple[str, Scale]
+    y: tuple[str, Scale]
+    series: str | None = None
+    style: Literal["line", "steps", "path", "cloud"] = "line"  # A path has line and markers.
+    guide: tuple[str, float, float] | None = None  # A dashed line, by its heights at both ends.
+    whole_range: str = ""  # The axes that run from 0 to 100%.
+
+    def _draw(self, axes: "Axes") -> Room:
+        x, y = self.x[0], self.y[0]
+        parts = self.data.groupby(self.series, sort=False) if self.series else [("", self.data)]
+        for number, ((name, own), colour) in enumerate(zip(parts, cycle(_COLOURS))):
+            label = f" {name}" if name else ""  # A legend skips labels that start with "_".
+            (line,) = axes.plot(own[x], own[y], c=colour, ms=3.5, label=label)
+            if self.style == "steps":  # Samplers share their first trials; none may hide another.
+                line.set(drawstyle="steps-post", linewidth=max(3.6 - 1.3 * number, 1))
+            if self.style == "path" or len(own) == 1:
+                line.set(marker=_MARKERS[number % len(_MARKERS)], linewidth=1.2, clip_on=False)
+            if self.style == "cloud":
+                line.set(marker="o", linestyle="", markeredgewidth=0, alpha=0.5, clip_on=False)
+            if "low" in own:
+                axes.vlines(own[x], own["low"], own["high"], colour, alpha=0.35)
+        if self.guide:
+            label, *heights = self.guide
+            axes.plot([0, 1], heights, "--", c=GUIDE, lw=1, label=label, transform=axes.transAxes)
+        axes.set(xlabel=printable(x), ylabel=printable(y))
+        axes.set(**{f"{axis}lim": (0, 1) for axis in self.whole_range})
+        axes.grid(axis="y")
+        _scale(axes, "y", self.y[1])
+        if pd.api.types.is_numeric_dtype(self.data[x]):
+            _scale(axes, "x", self.x[1])
+        return Room(left=0.7, right=0.25, bottom=0.45, width=2, height=1.9)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heatmap(Plot):
+    """`data` has a row a cell: its `down` and `across` names, its `value` and its `text`."""
+
+    down: str
+    across: str
+    value: str  # A share, which gives the shade.
+    text: str
+
+    def _draw(self, axes: "Axes") -> Room:
+        from matplotlib import colormaps
+
+        rows, columns = (self.data[name].unique() for name in (self.down, self.across))
+        shares = self.data[self.value].to_numpy(float).reshape(len(rows), len(columns))
+        edges = (np.arange(len(names) + 1) - 0.5 for names in (columns, rows))
+        mesh = axes.pcolormesh(
+            *edges, shares, cmap=colormaps["Blues"].resampled(10), vmin=0, vmax=1
+        )
+        texts = self.data[self.text].map(lambda text: str(text or ""))
+        for (row, column), text in zip(np.ndindex(shares.shape), texts, strict=True):
+            if text:
+                ink = "white" if shares[row, column] >= 0.6 else "black"
+                axes.text(column, row, text, c=ink, size=7, ha="center", va="center")
+        down, across = ([wrapped(name, 18) for name in names] for names in (rows, columns))
+        axes.set_yticks(range(len(down)), down)
+        axes.set_xticks(range(len(across)), across, rotation=40, ha="right", rotation_mode="anchor")
+        axes.set(xlabel=self.across, ylabel=self.down, ylim=(len(rows) - 0.5, -0.5))
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+        cell = max(2.1 / len(columns), LETTER * (longest(texts) + 0.5), 0.25)
+        bar = axes.inset_axes((1 + 0.1 / (cell * len(columns)), 0, 0.1 / (cell * len(columns)), 1))
+        axes.figure.colorbar(mesh, bar, label=self.value, ticks=[0, 0.5, 1], format="{x:.0%}")
+        left, bottom = 0.35 + LETTER * longest(down), 0.4 + 0.65 * LETTER * longest(across)
+        return Room(left, 0.85, bottom, cell * len(columns), min(cell, 0.7) * len(rows))
+
+
+def _scale(axes: "Axes", axis: Literal["x", "y"], scale: Scale) -> None:
+    from matplotlib import ticker
+
+    own = axes.xaxis if axis == "x" else axes.yaxis
+    if scale == "log":
+        axes.set(**{f"{axis}scale": "log"})
+        own.set_minor_locator(ticker.NullLocator())
+        low, high = own.get_view_interval()
+        steps = [1] if high > 100 * low else [1, 2, 5]
+        own.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))
+    elif scale == "whole":
+        own.set_major_locator(ticker.MaxNLocator(6, integer=True))
+    own.set_major_formatter(lambda v, _: f"{100 * v:.4g}%" if scale == "share" else f"{v:g}")

@@ -7,11 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from facefold.analysis.grouping import DatasetResults, by_dataset
+from facefold.analysis.naming import experiment_names
 from facefold.files import write_json, write_text
 from facefold.records.record import Record
 from facefold.report import plots
-from facefold.report.boards import Board, boards, caveat, experiment_names
 from facefold.report.tables import to_csv
+from facefold.report.wording import marks
 
 _DIGITS = 4
 _COLUMNS = {
@@ -36,13 +38,12 @@ def write_dvc_outputs(records: Sequence[Record], folder: Path) -> None:
     """
     write_json(folder / "metrics.json", _metrics(records))
     rows: dict[str, list[dict[str, Any]]] = {name: [] for name in _COLUMNS}
-    for board in boards(records):
-        dataset = f"{board.title} (synthetic)" if board.synthetic else board.title
-        for record in board.in_order:
-            parts = [board.name(record), record.run["protocol"], caveat(record)]
-            where = {"dataset": dataset, "result": ", ".join(filter(None, parts))}
-            for name, own in _rows(board, record).items():
-                rows[name] += [where | row for row in own]
+    for own in by_dataset(records):
+        for record in own.in_order:
+            parts = [own.name(record), record.run["protocol"], *marks(record)]
+            where = {"dataset": own.marked_title, "result": ", ".join(parts)}
+            for name, found in _rows(own, record).items():
+                rows[name] += [where | row for row in found]
     for name, columns in _COLUMNS.items():
         table = pd.DataFrame(rows[name], columns=columns).round(_DIGITS)
         write_text(folder / f"{name}.csv", to_csv(table))
@@ -58,11 +59,12 @@ def _metrics(records: Sequence[Record]) -> dict[str, Any]:
         records, key=lambda r: (names[r.run["experiment_key"]], r.run["protocol"])
     ):
         scores = {key: round(record.metrics[key], _DIGITS) for key in ("accuracy", "macro_f1")}
+        scores["uar"] = round(record.metrics["mean_class_accuracy"], _DIGITS)
         metrics.setdefault(names[record.run["experiment_key"]], {})[record.run["protocol"]] = scores
     return metrics
 
 
-def _rows(board: Board, record: Record) -> dict[str, list[dict[str, Any]]]:
+def _rows(own: DatasetResults, record: Record) -> dict[str, list[dict[str, Any]]]:
     metrics = record.metrics
     score = {"tells": record.run["tells"], "accuracy": metrics["accuracy"], **metrics["interval"]}
     rows = {
@@ -72,10 +74,6 @@ def _rows(board: Board, record: Record) -> dict[str, list[dict[str, Any]]]:
     if plots.is_searched(record):
         best = plots.best_so_far(record)
         rows["search"] = [{"trials": n, "best_so_far": value} for n, value in best.items()]
-    if record is board.lead:
-        rows["confusion"] = [
-            {"label": label, "predicted": name, "count": n, "share": n / max(counts.sum(), 1)}
-            for label, counts in plots.confusion(record).iterrows()
-            for name, n in counts.items()
-        ]
+    if record is own.lead:
+        rows["confusion"] = plots.confusion(metrics).to_dict("records")
     return rows

@@ -1,38 +1,38 @@
 """The report and the audit, each as one HTML page that loads nothing."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
-import numpy as np
-
+from facefold.analysis.comparison import on_curve, strictness
+from facefold.analysis.grouping import by_dataset, matrices
+from facefold.analysis.metrics import metric_named
 from facefold.errors import UserError, suggest
 from facefold.records.record import Record
-from facefold.report.boards import boards
+from facefold.report.latex import latex
 from facefold.report.rendering import render
-from facefold.report.text import Findings
 from facefold.settings.params import FacePolicy
 
-
-def report_page(records: Sequence[Record], faces: str = "auto") -> str:
-    shown = boards(records)
-    allowed = {board: _shows_faces(faces, board.restricted) for board in shown}
-    return render("report.html", boards=shown, faces=allowed)
+if TYPE_CHECKING:
+    from facefold.auditing.audit import Audit
 
 
-def audit_page(
-    findings: Findings,
-    suspects: np.ndarray,
-    *,
-    name: str,
-    restricted: bool,
-    synthetic: bool,
-    faces: str = "auto",
-) -> str:
-    """`suspects` is uint8 (n, 2, S, S, 3): the pictures of `findings["suspects"]`."""
-    pictures = suspects if _shows_faces(faces, restricted) else None
+def report_page(records: Sequence[Record], faces: str = "auto", metric: str = "accuracy") -> str:
+    datasets = by_dataset(records, metric)
+    in_tables = sorted((record for record in records if not on_curve(record)), key=strictness)
     return render(
-        "audit.html", findings=findings, suspects=pictures, name=name, synthetic=synthetic
+        "report.html",
+        datasets=datasets,
+        metric_title=metric_named(metric).title,
+        matrices=matrices(datasets),
+        protocols=dict.fromkeys(record.run["protocol"] for record in in_tables),
+        latex=latex(datasets),
+        faces={own: _shows_faces(faces, own.restricted) for own in datasets},
     )
+
+
+def audit_page(audit: "Audit", faces: str = "auto") -> str:
+    pictures = audit.suspects if _shows_faces(faces, audit.restricted) else None
+    return render("audit.html", result=audit, findings=audit.findings, suspects=pictures)
 
 
 def _shows_faces(policy: str, restricted: bool) -> bool:

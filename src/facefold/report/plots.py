@@ -1,35 +1,46 @@
-"""What each plot shows, taken from records."""
+"""What the plots of one record show."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from facefold.files import value_digest
+from facefold.analysis.grouping import is_synthetic
+from facefold.analysis.naming import data_title, setting
 from facefold.records.record import NO_ANSWER, Record
-from facefold.report.boards import Board, grouped
-from facefold.report.charts import Axis, Chart, Point, Series, Unit
-from facefold.report.wording import count, percent, setting
+from facefold.report.charts import Dots, Heatmap, Lines, Scale
+from facefold.report.drawing import Plot
+from facefold.report.wording import count, marks, printable, slug
 from facefold.search.study import POPULATION
 
 _FIT = ["seed", "fold"]
+_MOST_NAMED = 40  # Subjects, beyond which a plot has no room for their names.
+_VALIDATION = "validation accuracy"
 
 
-class Search(NamedTuple):
-    """Records that differ in nothing but their sampler."""
-
-    records: list[Record]
-    charts: list[Chart]
+def record_plots(record: Record) -> dict[str, Plot]:
+    """Those that apply, by name. None shows a face."""
+    run = record.run
+    words = [run["protocol"], run["tells"], *(mark for mark in marks(record) if mark != "invalid")]
+    if is_synthetic(record):
+        words.append("synthetic")
+    about = f"{run['label']} on {data_title(run)}: {', '.join(words)}"
+    plots = [
+        *_scores(record.metrics, about),
+        *_training(mean_curves(record), about),
+        *_search(record, about),
+    ]
+    return {plot.name: plot for plot in plots}
 
 
 def sampler(record: Record) -> str:
-    return record.run["recipe"]["search"]["sampler"]
+    return record.run["recipe"].get("search", {}).get("sampler", "none")
 
 
 def is_searched(record: Record) -> bool:
     """A grid does not count: the order of its trials means nothing."""
-    return sampler(record) not in ("none", "grid")
+    return sampler(record) not in ("none", "grid") and not record.table("trials").empty
 
 
 def best_so_far(record: Record) -> pd.Series:
@@ -40,110 +51,177 @@ def best_so_far(record: Record) -> pd.Series:
     return best.set_axis(best.index + 1)
 
 
+def search_progress(records: Sequence[Record], name: str, about: str) -> Lines:
+    rows = [(sampler(record), *step) for record in records for step in best_so_far(record).items()]
+    return Lines(
+        name=name,
+        title="Best trial so far, averaged over the fits",
+        about=about,
+        data=pd.DataFrame(rows, columns=["sampler", "trials", _VALIDATION]),
+        x=("trials", "whole"),
+        y=(_VALIDATION, "share"),
+        series="sampler",
+        style="steps",
+    )
+
+
 def mean_curves(record: Record) -> pd.DataFrame:
     """Losses and validation accuracy by epoch, averaged over the fits. Empty for an SVM."""
     curves = record.table("curves")
     return curves if curves.empty else curves.drop(columns=_FIT).groupby("epoch").mean()
 
 
-def confusion(record: Record) -> pd.DataFrame:
-    """Counts, with the truth down and the prediction across."""
-    counts = record.metrics["confusion"]
-    unanswered = [NO_ANSWER] if record.metrics["missing"] else []
-    cells = [[row.get(name, 0) for name in [*counts, *unanswered]] for row in counts.values()]
-    return pd.DataFrame(cells, list(counts), [*counts, *("no answer" for _ in unanswered)])
+def confusion(metrics: dict[str, Any]) -> pd.DataFrame:
+    """A row a cell, with its share of the true label's samples."""
+    counts = metrics["confusion"]
+    answers = [*counts, NO_ANSWER] if metrics["missing"] else list(counts)
+    cells = [
+        (label, name or "no answer", row.get(name, 0), row.get(name, 0) / (sum(row.values()) or 1))
+        for label, row in counts.items()
+        for name in answers
+    ]
+    return pd.DataFrame(cells, columns=["label", "predicted", "count", "share"])
 
 
-def searches(board: Board) -> list[Search]:
-    def terms(record: Record) -> str:
-        run, recipe = record.run, record.run["recipe"]
-        shared = [run[key] for key in ("protocol", "test_digest", "seeds", "folds", "code")]
-        search = recipe["search"] | {"sampler": None}
-        return value_digest([shared, run["dataset"]["faces_digest"], recipe | {"search": search}])
-
-    groups = grouped(sorted(filter(is_searched, board.records), key=sampler), terms)
-    return [Search(records, search_charts(records)) for records in groups]
+def worst_first(metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    subjects = [{"subject": name, **own} for name, own in metrics["people"].items()]
+    return sorted(subjects, key=lambda subject: subject["accuracy"])
 
 
-def search_charts(records: Sequence[Record]) -> list[Chart]:
-    series = [_series(sampler(record), best_so_far(record), "steps") for record in records]
-    progress = Chart.fitted(
-        "Best so far", ("trials", "whole"), ("validation accuracy", "share"), series
+def _scores(metrics: dict[str, Any], about: str) -> Iterator[Plot]:
+    yield Heatmap(
+        name="confusion",
+        title="Confusion matrix" + (", of all seeds' answers" if len(metrics["seeds"]) > 1 else ""),
+        about=about,
+        data=confusion(metrics).rename(columns={"label": "truth", "share": "share of the row"}),
+        down="truth",
+        across="predicted",
+        value="share of the row",
+        text="count",
     )
-    return [progress, *(c for r in records if sampler(r) == "kgmo" for c in _molecule_paths(r))]
-
-
-def training_charts(record: Record) -> list[Chart]:
-    curves = mean_curves(record)
-    if curves.empty:
-        return []
-    epochs: tuple[str, Unit] = ("epoch", "whole")
-    losses = [
-        _series("training", curves["train_loss"]),
-        _series("validation", curves["validation_loss"]),
-    ]
-    accuracy = [_series("", curves["validation_accuracy"])]
-    return [
-        Chart.fitted("Loss", epochs, ("loss", "number"), losses),
-        Chart.fitted("Validation accuracy", epochs, ("accuracy", "share"), accuracy),
-    ]
-
-
-def reliability(calibration: Mapping[str, Any]) -> Chart:
-    points = [
-        Point(row["confidence"], row["accuracy"], count(row["n"], "answer"))
-        for row in calibration["bins"]
-    ]
-    ideal = Series("perfectly calibrated", [Point(0, 0), Point(1, 1)], "guide")
-    axes = Axis("confidence", "share", 0, 1), Axis("accuracy", "share", 0, 1)
-    return Chart("Reliability", *axes, [Series("after scaling", points, "path"), ideal])
-
-
-def people(metrics: Mapping[str, Any]) -> Chart:
-    ranked = sorted(metrics["people"].items(), key=lambda person: person[1]["accuracy"])
-    points = [
-        Point(
-            place + 0.5,
-            own["accuracy"],
-            f"{name}: {percent(own['accuracy'])} of {own['n']:,}",
-            (own["low"], own["high"]),
+    if metrics["people"]:
+        yield _subjects(metrics, about)
+    if metrics["calibration"]:
+        yield Lines(
+            name="reliability",
+            title="Reliability",
+            about=about,
+            data=pd.DataFrame(metrics["calibration"]["bins"]),
+            x=("confidence", "share"),
+            y=("accuracy", "share"),
+            style="path",
+            guide=("perfectly calibrated", 0, 1),
+            whole_range="xy",
         )
-        for place, (name, own) in enumerate(ranked)
-    ]
-    pooled = [Point(x, metrics["accuracy"]) for x in (0, len(points))]
-    title = f"{count(len(points), 'person', 'people')}, hardest first"
-    return Chart(
-        "Accuracy per person",
-        Axis(title, "whole", 0, len(points), labelled=False),
-        Axis("accuracy", "share", 0, 1),
-        [Series("one person", points, "dots"), Series("everyone", pooled, "guide")],
+    if metrics["stress"]:
+        rows = [{"condition": name, **own} for name, own in metrics["stress"].items()]
+        yield Dots(
+            name="stress",
+            title=f"Under changed conditions, on {count(rows[0]['n'], 'sample')}",
+            about=about,
+            data=pd.DataFrame(rows),
+            row="condition",
+            value="accuracy",
+            guide=("unchanged", rows[0]["unchanged"]),
+        )
+    if metrics["attributes"]:
+        rows = [
+            {"group": f"{attribute}: {value}", **own}
+            for attribute, values in metrics["attributes"].items()
+            for value, own in values.items()
+        ]
+        yield Dots(
+            name="attributes",
+            title="Accuracy by attribute",
+            about=about,
+            data=pd.DataFrame(rows),
+            row="group",
+            value="accuracy",
+            guide=("all samples", metrics["accuracy"]),
+        )
+
+
+def _subjects(metrics: dict[str, Any], about: str) -> Plot:
+    data = pd.DataFrame(worst_first(metrics))
+    shared = {"name": "people", "title": "Accuracy by subject, worst first", "about": about}
+    everyone = metrics["accuracy"]
+    if len(data) <= _MOST_NAMED:
+        guide = "all subjects", everyone
+        return Dots(**shared, data=data, row="subject", value="accuracy", guide=guide)
+    return Lines(
+        **shared,
+        data=data.assign(place=data.index + 1),
+        x=("place", "whole"),
+        y=("accuracy", "share"),
+        style="cloud",
+        guide=("all subjects", everyone, everyone),
+        whole_range="y",
     )
 
 
-def _molecule_paths(record: Record) -> list[Chart]:
-    """One chart for each setting with a range, from the record's first fit."""
-    trials = record.table("trials")
-    trials = trials[(trials[_FIT] == trials[_FIT].iloc[0]).all(axis=1)]
-    charts = []
-    for key, domain in record.run["recipe"]["search"]["space"].items():
-        if isinstance(domain, list):
-            continue
-        paths = [
-            Series("", [_step(trial, key) for trial in own.to_dict("records")], "path")
-            for _, own in trials.groupby(trials["trial"] % POPULATION)
-        ]
-        x = Axis.around("generation", "whole", [0, trials["trial"].max() // POPULATION])
-        y = Axis.around(key, "log" if domain["log"] else "number", [domain["low"], domain["high"]])
-        charts.append(Chart("Paths of KGMO's molecules", x, y, paths))
-    return charts
+def _training(curves: pd.DataFrame, about: str) -> Iterator[Plot]:
+    if curves.empty:
+        return
+    curves = curves.replace([np.inf, -np.inf], np.nan).reset_index()
+    parts = curves.rename(columns={"train_loss": "training", "validation_loss": "validation"})
+    yield Lines(
+        name="loss",
+        title="Loss, averaged over the fits",
+        about=about,
+        data=parts.melt("epoch", ["training", "validation"], "part", "loss"),
+        x=("epoch", "whole"),
+        y=("loss", "number"),
+        series="part",
+    )
+    yield Lines(
+        name="validation",
+        title="Validation accuracy, averaged over the fits",
+        about=about,
+        data=pd.DataFrame({"epoch": curves["epoch"], _VALIDATION: curves["validation_accuracy"]}),
+        x=("epoch", "whole"),
+        y=(_VALIDATION, "share"),
+    )
 
 
-def _step(trial: Mapping[str, Any], key: str) -> Point:
-    outcome = percent(trial["value"]) if trial["state"] == "complete" else trial["state"]
-    note = f"trial {trial['trial']} at {setting(trial[key])}: {outcome}"
-    return Point(trial["trial"] // POPULATION, trial[key], note)
+def _search(record: Record, about: str) -> Iterator[Plot]:
+    trials = record.table("trials").rename(columns={"value": _VALIDATION})
+    if trials.empty:
+        return
+    if is_searched(record):
+        yield search_progress([record], "search", about)
+    space = {k: v for k, v in record.run["recipe"]["search"]["space"].items() if k in trials}
+    for key, domain in space.items():
+        data = trials.loc[trials["state"] == "complete", [*_FIT, "trial", key, _VALIDATION]]
+        if isinstance(domain, list):  # Choices stand evenly apart, as they may be words.
+            data = data.sort_values(key, kind="stable")
+            data[key] = data[key].map(lambda choice: printable(setting(choice)))
+        yield Lines(
+            name=slug("setting", key),
+            title=f"{key} against the score: every completed trial of every fit",
+            about=about,
+            data=data,
+            x=(key, _scale(domain)),
+            y=(_VALIDATION, "share"),
+            style="cloud",
+        )
+    if sampler(record) != "kgmo":
+        return
+    first = trials[(trials[_FIT] == trials[_FIT].iloc[0]).all(axis=1)]
+    generation, molecule = divmod(first["trial"], POPULATION)
+    first = first.assign(generation=generation, molecule=[f"molecule {n + 1}" for n in molecule])
+    ranges = [key for key, domain in space.items() if not isinstance(domain, list)]
+    for number, key in enumerate(ranges, 1):
+        yield Lines(
+            name=f"molecules-{number}",
+            title="Paths of KGMO's molecules in the first fit",
+            about=about,
+            data=first[["molecule", "generation", key, _VALIDATION]],
+            x=("generation", "whole"),
+            y=(key, _scale(space[key])),
+            series="molecule",
+            style="path",
+        )
 
 
-def _series(name: str, values: pd.Series, style: Any = "line") -> Series:
-    points = [Point(x, y) for x, y in values[np.isfinite(values)].items()]
-    return Series(name, points, style if len(points) > 1 else "dots")
+def _scale(domain: list[Any] | dict[str, Any]) -> Scale:
+    return "log" if isinstance(domain, dict) and domain["log"] else "number"

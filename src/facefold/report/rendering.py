@@ -1,13 +1,22 @@
 """The templates, and what they may call. Everything that they print is escaped."""
 
+from base64 import b64encode
 from functools import cache
+from hashlib import sha256
+from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from facefold import __version__
-from facefold.analysis import leaks
-from facefold.report import boards, pictures, plots, text, verdict, wording
+from facefold.analysis import naming
+from facefold.analysis.results import scores_table
+from facefold.analysis.settings import applied
+from facefold.protocols.registry import describe
+from facefold.records.run import data_sets
+from facefold.report import downloads, figures, notes, pictures, plots, text, verdict, wording
+
+_WORDING = ("percent", "span", "estimate", "points", "p_value", "duration", "capitalised", "slug")
 
 
 def render(template: str, **values: Any) -> str:
@@ -23,27 +32,28 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    spellings = ("percent", "span", "estimate", "points", "p_value", "setting", "duration", "flat")
-    environment.filters |= {name: getattr(wording, name) for name in (*spellings, "printable")}
+    environment.filters |= {name: getattr(wording, name) for name in (*_WORDING, "tone", "marks")}
     environment.filters |= {
         "counted": wording.count,
-        "unanswered": wording.unanswered,
         "number": "{:,}".format,
+        "setting": naming.setting,
         "data_uri": pictures.data_uri,
         "overlay": pictures.overlay,
-        "caveat": boards.caveat,
     }
+    script = (files("facefold.report") / "templates" / "page.js").read_text("utf-8")
     environment.globals |= {
         "version": __version__,
+        "script": script,
+        "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
         "CONFIDENCE": wording.CONFIDENCE,
         "SYNTHETIC": wording.SYNTHETIC,
-        "tones": {
-            **dict.fromkeys(verdict.NEW, "new"),
-            leaks.UNKNOWN_PEOPLE: "unknown",
-            leaks.UNSEEN_TRAINING: "unknown",
-            leaks.KNOWN_FACES: "known",
-            leaks.INVALID: "invalid",
-        },
+        "applied": applied,
+        "data_sets": data_sets,
+        "describe": describe,
+        "scores_table": scores_table,
+        "downloads": downloads,
+        "figures": figures,
+        "notes": notes,
         "plots": plots,
         "text": text,
         "verdict": verdict,

@@ -98,8 +98,7 @@ def prediction_lines(result: Findings) -> list[str]:
     lines = [
         f"accuracy {estimate(result)} on {count(result['n'], 'sample')}, "
         f"with a {CONFIDENCE} over {result['interval']['over']}.",
-        f"Macro F1 {percent(result['macro_f1'])}, "
-        f"mean class accuracy {percent(result['mean_class_accuracy'])}.",
+        f"Macro F1 {percent(result['macro_f1'])}, UAR {percent(result['mean_class_accuracy'])}.",
     ]
     if result["expected"] is None:
         lines.append("The data set has no split, so test samples left out cannot be told.")
@@ -141,7 +140,7 @@ def _leaks(leaks: Findings, noun: str, against: str | None) -> list[str]:
     if near := leaks["near"]:
         found.append(
             f"{near:,} of {count(leaks['n'], noun)} {'has' if near == 1 else 'have'} "
-            f"a twin in {training} ({leaks['exact']:,} exact)."
+            f"a twin in {training} ({leaks['exact']:,} exact), or {percent(near / leaks['n'])}."
         )
     if people := leaks["people"]:
         who = count(len(people), "person", "people")

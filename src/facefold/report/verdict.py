@@ -1,50 +1,62 @@
-"""What a board's results allow one to say, and no more."""
+"""What a data set's results allow one to say, and no more."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from facefold.analysis import leaks
-from facefold.analysis.comparison import Ranking, is_ranked
+from facefold.analysis.comparison import Ranking, is_ranked, strictness
+from facefold.analysis.grouping import DatasetResults
 from facefold.records.record import Record
-from facefold.report.boards import Board
-from facefold.report.wording import CONFIDENCE, SYNTHETIC, count, estimate, listing, percent, span
+from facefold.report.notes import without_leaks
+from facefold.report.wording import (
+    CONFIDENCE,
+    NEW,
+    SYNTHETIC,
+    capitalised,
+    count,
+    listing,
+    percent,
+    span,
+)
 
 ONE_SEED = "With one seed this compares fitted models, not methods."
-NEW = (leaks.NEW_FACES, leaks.NEW_SET)
 
 
 class Verdict(NamedTuple):
     headline: str
     best: Record | None  # Only where its score holds on new faces.
     certainty: list[str]
-    aside: str = ""  # The leading score, where it does not.
 
 
-def verdict(board: Board) -> Verdict:
-    if board.synthetic:
+def verdict(own: DatasetResults) -> Verdict:
+    if own.synthetic:
         return Verdict(SYNTHETIC, None, ["Scores on drawn faces say nothing about real people."])
-    if not board.rankings:
-        return Verdict("Nothing is ranked: every score is invalid or from validation.", None, [])
-    ranking = board.rankings[0]
-    first = ranking.records[0]
-    name, tells = board.name(first), first.run["tells"]
-    certainty = _certainty(board, ranking)
+    if not own.rankings:
+        why = "is invalid, from validation or on a learning curve"
+        return Verdict(f"Nothing is ranked: every score {why}.", None, [])
+    ranking = own.rankings[0]
+    name, tells = own.name(own.lead), own.lead.run["tells"]
+    certainty = _certainty(own, ranking)
+    if tells == leaks.UNSEEN_TRAINING:
+        headline = "Leaks cannot be ruled out: the score holds if the model never saw this set."
+        return Verdict(headline, None, certainty)
     if tells not in NEW:
-        score = f"{name} scores {percent(first.metrics['accuracy'])} ({tells})."
-        headline = "No test separates people, so accuracy on new faces is unknown."
-        if tells == leaks.UNSEEN_TRAINING:
-            headline = "Leaks cannot be ruled out: the score holds if the model never saw this set."
-        return Verdict(headline, None, certainty, score)
+        headline = f"No test separates people, so {own.metric_title} on new faces is unknown."
+        return Verdict(headline, None, certainty)
     if len(ranking.records) == 1:
-        return Verdict(f"{name} on {tells}", first, certainty)
+        return Verdict(f"{name} on {tells}", own.lead, certainty)
     claim = "has no clear lead" if ranking.tied_with_best else "is best"
-    return Verdict(f"{name} {claim} on {tells}", first, certainty)
+    return Verdict(f"{name} {claim} on {tells}", own.lead, certainty)
 
 
-def verdict_line(board: Board) -> str:
-    headline, best, certainty, aside = verdict(board)
-    opening = f"{headline}: {percent(best.metrics['accuracy'])}." if best else headline
-    return " ".join(filter(None, [opening, aside, *certainty]))
+def verdict_line(own: DatasetResults) -> str:
+    headline, best, certainty = verdict(own)
+    if best:
+        headline += f": {percent(own.score(best).value)}."
+    elif own.rankings:
+        score = percent(own.score(own.lead).value)
+        headline += f" {own.name(own.lead)} scores {score} ({own.lead.run['tells']})."
+    return " ".join([headline, *certainty])
 
 
 def claim_is(scores: Mapping[str, Any], claim: float) -> str:
@@ -64,35 +76,28 @@ def claim_line(record: Record, claim: float) -> str:
     return f"{line}."
 
 
-def without_leaks(record: Record) -> str:
-    """The score without the test samples that have a twin in training; empty if none has."""
-    free = record.metrics["leak_free"]
-    if not free["leaked"]:
-        return ""
-    if free["accuracy"] is None:
-        return "every test sample has a twin in training"
-    return f"without {count(free['leaked'], 'leaked sample')}, {estimate(free)}"
-
-
-def _certainty(board: Board, ranking: Ranking) -> list[str]:
+def _certainty(own: DatasetResults, ranking: Ranking) -> list[str]:
     first, *others = ranking.records
-    metrics = first.metrics
+    score, metrics = own.score(first), first.metrics
     people = count(len(metrics["people"]), "person", "people")
-    units = people if metrics["interval"]["over"] == "people" else count(metrics["n"], "sample")
-    sentences = [f"{CONFIDENCE} {span(metrics['interval'])}, over {units}."]
-    if leak_free := without_leaks(first):
-        sentences.append(f"{leak_free.capitalize()}.")
-    if tied := [board.name(record) for record in ranking.tied_with_best]:
+    units = people if score.over == "people" else count(metrics["n"], "sample")
+    sentences = [f"{CONFIDENCE} {span(score._asdict())}, over {units}."]
+    if leak_free := without_leaks(first, own.metric):
+        sentences.append(f"{capitalised(leak_free)}.")
+    if tied := [own.name(record) for record in ranking.tied_with_best]:
         rivals = listing(tied, most=5)
         sentences.append(f"It cannot be told apart from {rivals} after Holm's correction.")
     elif others:
-        beaten = listing([board.name(record) for record in others])
+        beaten = listing([own.name(record) for record in others])
         sentences.append(f"It beats {beaten} in paired tests with Holm's correction.")
     else:
         sentences.append("No other method took the same test.")
     if others and ranking.one_seed:
         sentences.append(ONE_SEED)
-    absent = {board.name(record) for record in filter(is_ranked, board.records)}
-    if absent := absent - set(map(board.name, ranking.records)):
+    ranked = list(filter(is_ranked, own.records))
+    if absent := set(map(own.name, ranked)) - set(map(own.name, ranking.records)):
         sentences.append(f"Not in this test: {listing(sorted(absent))}.")
+    if strictness(ranked[0]) < strictness(first):
+        leading, stricter = first.run["protocol"], ranked[0].run["protocol"]
+        sentences.append(f"{leading} leads because more methods took it than {stricter}.")
     return sentences

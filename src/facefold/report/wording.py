@@ -4,10 +4,35 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from facefold.analysis.statistics import LEVEL, Difference
+from facefold.analysis import leaks
+from facefold.analysis.statistics import LEVEL, Difference, Estimate
+from facefold.records.record import Record
 
 CONFIDENCE = f"{LEVEL:.0%} interval"
 SYNTHETIC = "Synthetic faces: this shows the machinery and ranks nothing."
+MARKS = {
+    "invalid": "copies of one picture are in training and test. Never ranked.",
+    "validation": "scored on validation samples, not on test samples. Never ranked.",
+    "made elsewhere": "facefold scored these predictions, but did not train the model.",
+}
+NEW = (leaks.NEW_FACES, leaks.NEW_SET, leaks.INFERRED)
+
+
+def tone(tells: str) -> str:
+    """The colour that a score takes."""
+    if tells in NEW:
+        return "new"
+    return {leaks.KNOWN_FACES: "known", leaks.INVALID: "invalid"}.get(tells, "unknown")
+
+
+def marks(record: Record) -> list[str]:
+    """The keys of `MARKS` that must stand beside a record's score."""
+    applies = {
+        "invalid": record.run["tells"] == leaks.INVALID,
+        "validation": record.run["scored"] == "validation",
+        "made elsewhere": record.run["made"] == "elsewhere",
+    }
+    return [mark for mark in MARKS if applies[mark]]
 
 
 def percent(share: float | None) -> str:
@@ -21,6 +46,10 @@ def span(interval: Mapping[str, Any]) -> str:
 def estimate(score: Mapping[str, Any]) -> str:
     """A score's `accuracy` with its `interval`."""
     return f"{percent(score['accuracy'])} ({span(score['interval'])})"
+
+
+def scored(score: Estimate) -> str:
+    return f"{percent(score.value)} ({span(score._asdict())})"
 
 
 def points(difference: Difference) -> str:
@@ -54,23 +83,20 @@ def listing(names: Sequence[str], most: int = 3) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def setting(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
 def duration(seconds: float) -> str:
     if seconds < 1:
         return f"{1000 * seconds:.0f} ms"
     return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.1f} min"
 
 
-def flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted keys."""
-    leaves: dict[str, Any] = {}
-    for key, value in settings.items():
-        name = prefix + key
-        leaves |= flat(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
-    return leaves
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves UAR and F1 as they are."""
+    return text[:1].upper() + text[1:]
+
+
+def slug(*parts: str) -> str:
+    """A name for a file or a LaTeX label."""
+    return re.sub(r"[\W_]+", "-", " ".join(parts).lower()).strip("-")
 
 
 def printable(text: str) -> str:

@@ -13,10 +13,10 @@ from facefold.sources import code_digest
 PAGE = "report.html"
 
 
-def render_page(records: Sequence[Record], faces: FacePolicy) -> str:
+def render_page(records: Sequence[Record], faces: FacePolicy, metric: str = "accuracy") -> str:
     from facefold.report.page import report_page
 
-    return report_page(records, faces)
+    return report_page(records, faces, metric)
 
 
 def write_report(records: Sequence[Record], folder: Path, faces: FacePolicy) -> None:

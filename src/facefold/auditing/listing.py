@@ -1,0 +1,67 @@
+"""Every finding of an audit, a row each."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from facefold.auditing.findings import copy_pairs
+from facefold.duplicates import connected_groups
+from facefold.duplicates.groups import overlapping_parts
+
+_SPLITS = {"train": 0, "validation": 1, "test": 2}
+
+
+def list_findings(
+    manifest: pd.DataFrame, twins: pd.DataFrame, blank_ids: Sequence[str] = ()
+) -> pd.DataFrame:
+    """`id`, `source`, `finding`, `other` and `score`, the surest of each kind first.
+
+    `other` is the most similar sample that bears the finding out, and `score` their similarity.
+    """
+    pairs = copy_pairs(manifest, twins)
+    first_of_group = connected_groups(len(manifest), pairs["first"], pairs["second"])
+    split = manifest.reindex(columns=["split"])["split"].map(_SPLITS).to_numpy(float)
+    label = pd.factorize(manifest["label"])[0]
+    overlaps = pd.DataFrame(
+        dict(zip(("first", "second"), overlapping_parts(manifest), strict=True))
+    )
+    leaks = _matches(manifest, pd.concat([twins, overlaps]), split)
+    copies = _matches(manifest, twins, np.zeros(len(manifest)))
+    conflicts = _matches(manifest, twins, label)
+    found = {
+        "leak": leaks[split[leaks["row"]] > split[leaks["other"]]],
+        "copy": copies[first_of_group[copies["row"]] != copies["row"]],
+        "conflict": conflicts[label[conflicts["row"]] != label[conflicts["other"]]],
+        "blank": pd.DataFrame({"row": np.flatnonzero(manifest["id"].isin(blank_ids))}),
+        "no face": pd.DataFrame({"row": np.flatnonzero(manifest["status"] != "ok")}),
+    }
+    rows = pd.concat([own.assign(finding=name) for name, own in found.items()], ignore_index=True)
+    rows = rows.drop_duplicates(["finding", "row"])
+    samples = manifest.iloc[rows["row"]]
+    table = {
+        "id": samples["id"].array,
+        "source": samples["source"].array,
+        "finding": rows["finding"].array,
+        "other": rows["other"].map(manifest["id"]).array,
+        "score": rows["score"].to_numpy(float),
+    }
+    return pd.DataFrame(table)
+
+
+def _matches(manifest: pd.DataFrame, twins: pd.DataFrame, side: np.ndarray) -> pd.DataFrame:
+    """Each `row` with each `other` that shows its image, the most similar first.
+
+    Exact copies on one `side` count as their first, lest 1,000 blanks give a million pairs.
+    """
+    image = pd.factorize(manifest["digest"])[0]
+    first, second = (image[twins[end].to_numpy(int)] for end in ("first", "second"))
+    near = pd.DataFrame({"image": first, "alike": second, "score": twins["similarity"].to_numpy()})
+    exact = pd.DataFrame({"image": np.unique(image), "alike": np.unique(image), "score": 1.0})
+    alike = pd.concat([exact, near, near.rename(columns={"image": "alike", "alike": "image"})])
+    rows = pd.DataFrame({"row": np.arange(len(image)), "image": image, "side": side})
+    others = rows.drop_duplicates(["image", "side"])
+    others = others[["row", "image"]].set_axis(["other", "alike"], axis=1)
+    matches = rows.merge(alike, on="image").merge(others, on="alike").query("row != other")
+    ordered = matches.sort_values(["score", "row", "other"], ascending=[False, True, True])
+    return ordered[["row", "other", "score"]]

@@ -1,0 +1,40 @@
+"""The train-by-test matrix and the learning curve."""
+
+import pytest
+
+import facefold
+from facefold.analysis.grouping import by_dataset, matrices
+from facefold.report.page import report_page
+from facefold.report.tables import comparison
+
+
+def test_a_cross_dataset_heading_gives_what_was_scored(crossed):
+    assert "studio, tested on pair: 12 samples, 2 classes, 3 people." in comparison(crossed, "text")
+
+
+def test_the_matrix_has_training_down_and_the_strictest_own_result_within(crossed, studio, parse):
+    there, back = crossed
+    (matrix,) = matrices(by_dataset([*crossed, *studio]))
+    assert matrix.names == ["pair", "studio"]
+    records = [[cell and cell.record for cell in row] for row in matrix.cells]
+    assert records == [[None, back], [there, studio[2]]]
+    assert not matrices(by_dataset([there, *studio]))
+
+    page = parse(report_page([*crossed, studio[2]]))
+    (svg,) = (text for name, text in page.files.items() if name.endswith("matrix.svg"))
+    for text in (page.text, svg, comparison([*crossed, *studio], "markdown")):
+        assert f"{there.metrics['accuracy']:.1%}" in text
+        assert "2 classes" in text
+        assert "7 classes" in text
+
+
+def test_a_learning_curve_is_a_curve_and_no_column(curve, studio, parse):
+    records = [*curve, studio[2]]
+    (own,) = by_dataset(records)
+    assert [column.protocol for column in own.columns] == ["loso"]
+    (line,) = facefold.figures(curve[::-1])["studio-learning-curve"].axes[0].lines
+    expected = [[size, r.metrics["accuracy"]] for size, r in zip((2, 10), curve, strict=True)]
+    assert line.get_xydata().tolist() == [pytest.approx(point) for point in expected]
+    assert "10 subjects 100.0%" in parse(report_page(records)).text
+    assert "Learning curve on studio" in comparison(curve, "text")
+    assert facefold.results(records)["ranked"].tolist() == [True, False, False]
