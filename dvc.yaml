@@ -139,7 +139,7 @@ plots:
       y: {report/accuracy.csv: result}
   - confusion:
       template: report/vega/matrix.json
-      title: Confusion under the strictest protocol
+      title: Confusion of each data set's leading result
       x: predicted
       y: {report/confusion.csv: label}
   - curves:

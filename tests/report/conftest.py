@@ -135,7 +135,9 @@ def answering(variant):
 
     def make(record, predicted, **run):
         answers = record.table("predictions")
-        copy = variant(record, {"predictions": answers.assign(predicted=predicted)}, **run)
+        copy = variant(
+            record, {"predictions": answers.assign(predicted=predicted)}, mistakes=[], **run
+        )
         copy.run["metrics"] = summarise(copy)
         return copy
 

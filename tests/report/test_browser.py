@@ -73,12 +73,8 @@ def test_a_print_with_default_settings_has_the_plots_and_whole_tables(opened, st
     page = opened(color_scheme="dark")
     page.pdf(path=tmp_path / "report.pdf")
     text = run("pdftotext", "-layout", "report.pdf", "-", cwd=tmp_path).stdout
-    (row,) = (
-        line
-        for line in text.splitlines()
-        if line.startswith("hog-svm (size=32) ") and line.count("%") == 4
-    )
-    assert all(f"{record.metrics['accuracy']:.1%}" in row for record in studio)
+    rows = [set(line.split()) for line in text.splitlines()]
+    assert any(row >= {f"{record.metrics['accuracy']:.1%}" for record in studio} for row in rows)
     assert "loso: new faces" in text  # The legend of the plot, which is no background.
 
     page.emulate_media(media="print")

@@ -36,9 +36,7 @@ def test_experiments_are_compared_by_name_and_the_workspace_stays(
         run("git", "add", ".", cwd=workspace)
         run("git", "commit", "-m", "Start", cwd=workspace)
         for name, record in (("hog", demo[1]), ("lbp", demo[2])):
-            repo.experiments.run(
-                name=name, params={"params.yaml": [f"source={record.folder.parent}"]}
-            )
+            repo.experiments.run(name=name, params=[f"source={record.folder.parent}"])
     shutil.rmtree(workspace / "results")
     before = run("git", "status", "--short", cwd=workspace).stdout
 

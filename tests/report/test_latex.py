@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 
 from facefold.report.tables import comparison
 
-AWKWARD = "[bold]a|b_c&d%\\e\x1b[2J #{$^~*é"
+AWKWARD = "[bold] a|b_c&d %\\e\x1b[2J #{$^~*é"
 
 
 def rows(latex):

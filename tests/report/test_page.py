@@ -59,7 +59,7 @@ def test_the_page_shows_the_figures_of_the_records(studio, parse):
         assert f"macro F1{metrics['macro_f1']:.1%}" in text
         assert f"UAR{metrics['mean_class_accuracy']:.1%}" in text
         assert record.run["command"] in text
-        assert str(record.folder) in text
+        assert f"Record{record.location}" in text
         assert f"{metrics['calibration']['ece']:.1%} after" in text
         assert "occlusion{n}{accuracy:.1%}".format(**metrics["stress"]["occlusion"]) in text
         assert f"Chance is {metrics['identity']['chance']:.1%}" in text
@@ -205,8 +205,8 @@ def test_the_audit_page_says_what_was_audited_and_lists_every_finding(wild, root
     assert [
         (row["finding"], row["id"], row["other"]) for row in rows if row["finding"] != "copy"
     ] == [
-        ("leak", FILE, "P01/anger-1.png"),
         ("leak", "P04/neutral-1.png", "P01/sadness-1.png"),
+        ("leak", FILE, "P01/anger-1.png"),
         ("conflict", "P01/sadness-1.png", "P04/neutral-1.png"),
         ("conflict", "P04/neutral-1.png", "P01/sadness-1.png"),
         ("blank", "P02/fear-1.png", ""),
@@ -223,7 +223,7 @@ def test_the_list_of_findings_agrees_with_the_counts(seed):
     first, second = np.sort(rng.choice(60, (2, 12), replace=False), axis=0)
     twins = pd.DataFrame({"first": first, "second": second, "similarity": rng.random(12)})
     counts, listed = table_findings(manifest, twins), list_findings(manifest, twins)
-    found = {name: own for name, own in listed.groupby("finding")}
+    found = dict(list(listed.groupby("finding")))
     assert len(found["copy"]) == counts["samples"] - counts["distinct_photos"]
     leaked = manifest["split"][found["leak"]["id"].astype(int)].value_counts()
     assert leaked["validation"] == counts["leaks"]["validation"]["near"]

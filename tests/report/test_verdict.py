@@ -89,7 +89,7 @@ def test_the_metric_decides_the_ranking(studio, variant):
         variant(loso, {"predictions": answers.assign(label=truth, predicted=guess)}, label=name)
         for name, guess in guesses.items()
     ]
-    assert line(records).startswith("majority is best on new faces: 85.7%")
+    assert line(records).startswith("majority has no clear lead on new faces: 85.7%")
     assert line(records, "uar").startswith("fair is best")
 
 

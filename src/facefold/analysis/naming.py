@@ -1,6 +1,6 @@
 """Names for data sets and experiments that tell each from the others shown beside it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from facefold.analysis.comparison import grouped
@@ -31,19 +31,11 @@ def setting(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested settings under dotted keys."""
-    leaves: dict[str, Any] = {}
-    for key, value in settings.items():
-        name = prefix + key
-        leaves |= flat(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
-    return leaves
-
-
 def _differences(runs: Sequence[Run]) -> list[str]:
     """The few settings in which `runs` differ, or else the start of their keys."""
     settings = [
-        flat(run["recipe"] | run["dataset"]["preparation"])
+        run["settings"]
+        | run["dataset"]["preparation"]
         | {"seeds": run["seeds"], "folds": run["folds"], "scored": run["scored"]}
         for run in runs
     ]

@@ -14,7 +14,7 @@ from facefold.protocols.registry import LEARNING_CURVE, training_subjects
 from facefold.records import migration
 from facefold.records.record import Record
 from facefold.records.run import data_sets
-from facefold.report.writing import PAGE, drawn_by_this_code, write_report
+from facefold.report.writing import PAGE, drawn_by_this_code, undrawn, write_report
 from facefold.settings.params import CrossExperiment, Experiment, Params, load_params, variants
 from facefold.settings.paths import REPORT, RESULTS
 from facefold.settings.preparation import Preparation
@@ -82,15 +82,17 @@ def check_report(workspace: Path, records: list[Record], unchecked: list[str]) -
     is_ours = drawn_by_this_code(folder / PAGE)
     if not is_ours and (folder / PAGE).is_file():
         unchecked.append(f"{folder / PAGE} was drawn by another version of facefold.")
+    for record in records:  # As the stage saw them.
+        record.location = record.folder.relative_to(workspace).as_posix()
     with tempfile.TemporaryDirectory() as scratch:
-        write_report(records, Path(scratch), load_params(workspace).report.faces)
+        write_report(records, Path(scratch), load_params(workspace).report.faces, draw=False)
         for fresh in sorted(Path(scratch).glob("*.*")):
             stated = folder / fresh.name
             if not stated.is_file():
                 unchecked.append(f"{stated} is not there.")
             elif stated.suffix == ".json":
                 yield from differences(str(stated), read_json(stated), read_json(fresh))
-            elif is_ours and stated.read_text("utf-8") != fresh.read_text("utf-8"):
+            elif is_ours and undrawn(stated.read_text("utf-8")) != fresh.read_text("utf-8"):
                 yield f"{stated} is not what the records give."
 
 

@@ -48,10 +48,10 @@ def _copy_results(name: str, root: Path) -> None:
             listed = repo.experiments.ls(all_commits=True).values()
             cure = suggest(name, [known for own in listed for known, _ in own])
             raise UserError(f"'{name}' names no one DVC experiment or commit; {cure}") from None
-    with Repo(rev=commit) as repo:
         try:
-            if repo.dvcfs.exists(RESULTS.name):
-                repo.dvcfs.get(RESULTS.name, str(root / RESULTS), recursive=True)
+            with repo.switch(commit):  # Only what this object reads; no file is touched.
+                if repo.dvcfs.exists(RESULTS.name):
+                    repo.dvcfs.get(RESULTS.name, str(root / RESULTS), recursive=True)
         except (OSError, DvcException) as error:
             cure = f"fetch them with `dvc exp pull REMOTE {name}`, or run it again"
             raise UserError(f"The records of {name} are not in DVC's cache; {cure}.") from error

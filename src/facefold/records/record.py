@@ -17,6 +17,7 @@ from facefold.protocols.protocol import Fold
 from facefold.records import migration
 from facefold.records.outcomes import Outcomes
 from facefold.records.run import Run, data_sets
+from facefold.settings.paths import portable
 
 FORMAT = 2
 RUN = "run.json"
@@ -93,6 +94,7 @@ class Record(Tables):
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         super().__init__({})
         self.folder = Path(folder)
+        self.location = portable(self.folder)  # The folder as a reader is told it.
         try:
             self.stored: dict[str, Any] = read_json(self.folder / RUN)  # Before any migration.
             if self.stored["format"] > FORMAT:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from facefold.analysis.comparison import Ranking, grouped
 from facefold.analysis.grouping import DatasetResults, Matrix
-from facefold.analysis.metrics import METRICS, NO_ANSWER
-from facefold.records.record import Record
+from facefold.analysis.metrics import METRICS
+from facefold.records.record import NO_ANSWER, Record
 from facefold.report.notes import gap_remarks
 from facefold.report.tables import to_csv
 from facefold.report.text import Findings
@@ -28,11 +28,11 @@ def file_uri(text: str, kind: str) -> str:
 
 def csv_uri(rows: Sequence[Mapping[str, Any]] | pd.DataFrame) -> str:
     if isinstance(rows, pd.DataFrame):
-        return file_uri(to_csv(rows), "text/csv")
+        return file_uri(to_csv(rows.map(_rounded)), "text/csv")
     file = StringIO()
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(inert, rows[0] if rows else ()))
-    writer.writerows(map(inert, row.values()) for row in rows)
+    writer.writerows([inert(_rounded(cell)) for cell in row.values()] for row in rows)
     return file_uri(file.getvalue(), "text/csv")
 
 
@@ -148,3 +148,8 @@ def suspects(shown: Sequence[Findings]) -> Rows:
         {"id": pair["first"]["id"], "other": pair["second"]["id"], "score": pair["similarity"]}
         for pair in shown
     ]
+
+
+def _rounded(cell: Any) -> Any:
+    """Last digits differ between machines, and `verify` compares the page."""
+    return float(f"{cell:.8g}") if isinstance(cell, float) else cell

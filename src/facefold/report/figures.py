@@ -104,7 +104,7 @@ def learning_curve(own: DatasetResults) -> Lines | None:
 
 
 def matrix_plot(matrix: Matrix) -> Heatmap:
-    rows = []
+    rows: list[tuple[str, str, float | None, str]] = []
     for train, cells in zip(matrix.names, matrix.cells, strict=True):
         for test, cell in zip(matrix.names, cells, strict=True):
             if cell is None:
@@ -133,7 +133,8 @@ def searches(own: DatasetResults) -> Iterator[Lines]:
 
     def terms(record: Record) -> str:
         run, recipe = record.run, record.run["recipe"]
-        shared = [run["protocol"], run["test_digest"], run["seeds"], run["folds"], run["code"]]
+        shared = [run["protocol"], run["test_digest"], run["seeds"], run["folds"]]
+        shared.append(run["code"].get("files"))
         search = recipe["search"] | {"sampler": None}
         return value_digest([shared, run["dataset"]["faces_digest"], recipe | {"search": search}])
 

@@ -16,12 +16,16 @@ if TYPE_CHECKING:
     from facefold.auditing.audit import Audit
 
 
-def report_page(records: Sequence[Record], faces: str = "auto", metric: str = "accuracy") -> str:
+def report_page(
+    records: Sequence[Record], faces: str = "auto", metric: str = "accuracy", draw: bool = True
+) -> str:
+    """Without `draw`, every figure is left empty."""
     datasets = by_dataset(records, metric)
     in_tables = sorted((record for record in records if not on_curve(record)), key=strictness)
     return render(
         "report.html",
         datasets=datasets,
+        draw=draw,
         metric_title=metric_named(metric).title,
         matrices=matrices(datasets),
         protocols=dict.fromkeys(record.run["protocol"] for record in in_tables),

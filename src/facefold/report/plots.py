@@ -143,7 +143,11 @@ def _scores(metrics: dict[str, Any], about: str) -> Iterator[Plot]:
 
 def _subjects(metrics: dict[str, Any], about: str) -> Plot:
     data = pd.DataFrame(worst_first(metrics))
-    shared = {"name": "people", "title": "Accuracy by subject, worst first", "about": about}
+    shared: dict[str, Any] = {
+        "name": "people",
+        "title": "Accuracy by subject, worst first",
+        "about": about,
+    }
     everyone = metrics["accuracy"]
     if len(data) <= _MOST_NAMED:
         guide = "all subjects", everyone

@@ -1,5 +1,6 @@
 """The report as files. The libraries that draw load only when they are needed."""
 
+import re
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -19,12 +20,20 @@ def render_page(records: Sequence[Record], faces: FacePolicy, metric: str = "acc
     return report_page(records, faces, metric)
 
 
-def write_report(records: Sequence[Record], folder: Path, faces: FacePolicy) -> None:
+def write_report(
+    records: Sequence[Record], folder: Path, faces: FacePolicy, draw: bool = True
+) -> None:
     """The page, with the metrics and plot data that DVC shows."""
     from facefold.report.dvc import write_dvc_outputs
+    from facefold.report.page import report_page
 
-    write_text(folder / PAGE, render_page(records, faces) + _signature())
+    write_text(folder / PAGE, report_page(records, faces, draw=draw) + _signature())
     write_dvc_outputs(records, folder)
+
+
+def undrawn(page: str) -> str:
+    """As it is written without `draw`. Drawings vary with the machine's fonts; their data stays."""
+    return re.sub(r'(="data:image/svg\+xml;charset=utf-8,)[^"]*', r"\1", page)
 
 
 def report_digest() -> str:
