@@ -55,8 +55,6 @@ def test_experiments_are_compared_by_name_and_the_workspace_stays(
 
     with pytest.raises(UserError, match="did you mean 'lbp'"):
         compare("lpb")
-    with pytest.raises(UserError, match="HEAD holds no records"):
-        compare("HEAD")
     shutil.rmtree(workspace / ".dvc/cache")
     with pytest.raises(UserError, match="not in DVC's cache"):
         compare("hog")

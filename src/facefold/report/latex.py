@@ -75,9 +75,9 @@ class _Table:
         legend = sorted(self._legend, key=lambda sentence: sentence.startswith("$"))
         columns = len(self.body[0]) - 1
         # Names wrap where they would be wider than the room that the scores leave.
-        room = 0.96 - 0.2 * columns
+        room = max(1 - 0.225 * columns, 0.16)
         too_long = max(len(row[0]) for row in self.body) > 90 * room
-        first = rf"p{{{room:.2f}\linewidth}}" if too_long and room > 0.1 else "l"
+        first = rf"p{{{room:.2f}\linewidth}}" if too_long else "l"
         return "\n".join(
             [
                 *(f"% {printable(note)}" for note in self.notes),
