@@ -61,7 +61,8 @@ def _fault_of_crops(raw: RawData) -> str | None:
         return None
     return (
         f"The pictures of {raw.name} are whole photos, where a face spans {np.median(found):.0%} "
-        "of the side; do not call them cropped, or pass --detector none to use them whole."
+        "of the side; drop --cropped (for a test set, --test-cropped), or pass --detector none "
+        "to use them whole."
     )
 
 

@@ -14,7 +14,7 @@ from facefold.progress import Progress
 REPOSITORY = "opencv/face_detection_yunet"
 FILE_NAME = "face_detection_yunet_2023mar.onnx"
 SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
-PATIENCE = 3.5  # Seconds. With start-up, a command is on its way again within five.
+PATIENCE = 3  # Seconds. With start-up, a command is on its way again within five.
 
 
 def cached_weights() -> Path:

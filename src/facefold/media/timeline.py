@@ -87,8 +87,9 @@ def _filled(stamps: list[int | None]) -> np.ndarray:
 
 def _joints(seconds: np.ndarray, is_keyframe: list[bool], may_jump: bool) -> list[int]:
     """The packets at which another recording starts, with a clock of its own."""
-    steps = np.abs(np.diff(seconds))
-    pause = max(_LONGEST_PAUSE, _LONGEST_REORDERING * np.median(steps)) if len(steps) else 0
+    pause = np.inf
+    if may_jump and len(seconds) > 1:  # A time lapse may pause for longer between all its frames.
+        pause = max(_LONGEST_PAUSE, _LONGEST_REORDERING * np.median(np.abs(np.diff(seconds))))
     stamps = seconds.tolist()
     joints, start, latest = [], 0, stamps[0]
     for number, stamp in enumerate(stamps):
@@ -97,7 +98,7 @@ def _joints(seconds: np.ndarray, is_keyframe: list[bool], may_jump: bool) -> lis
             went_back = stamp < latest
         else:
             went_back = earlier >= start and stamp < stamps[earlier]
-        if went_back or (may_jump and stamp > latest + pause):
+        if went_back or stamp > latest + pause:
             joints.append(number)
             start, latest = number, stamp
         latest = max(latest, stamp)
@@ -111,7 +112,8 @@ def _end_to_end(parts: list[np.ndarray], period: float) -> tuple[np.ndarray, np.
     for part in parts:
         ordered = np.sort(part)
         stamps, firsts = np.unique(ordered, return_index=True)
-        if len(stamps) > 1:
+        # The last frame's length matters only if a part follows, or frames share its stamp.
+        if len(stamps) > 1 and (len(parts) > 1 or len(stamps) < len(part)):
             period = float(np.median(np.diff(stamps) / np.diff(firsts)))
         end = stamps[-1] + period * (len(part) - firsts[-1])
         spread = np.interp(np.arange(len(part)), [*firsts, len(part)], [*stamps, end])
