@@ -82,7 +82,8 @@ def test_only_a_subset_passes_over_other_samples(read):
         read(text, manifest=MANIFEST[1:])
 
 
-def test_the_table_of_predict_gives_the_largest_face_over_each_samples_frames(read):
+def test_the_table_of_predict_gives_the_largest_face_over_each_samples_frames(read, lay):
+    lay("set/cover.png")
     manifest = pd.DataFrame(
         {
             "id": ["a.jpg", "b.jpg", "c.mp4#t=0,1", "c.mp4#t=1", "take"],
@@ -95,6 +96,7 @@ def test_the_table_of_predict_gives_the_largest_face_over_each_samples_frames(re
     text = """source,frame,time,track,x,y,width,height,label,happiness,pain,detector
 set/a.jpg,0,0.0,0,0,0,9,9,pain,0.1,0.9,yunet
 set/a.jpg,0,0.0,1,0,0,50,50,happiness,0.8,0.2,yunet
+set/cover.png,0,0.0,,,,,,,,,yunet
 set/b.jpg,0,0.0,,,,,,,,,yunet
 set/c.mp4,0,0.0,0,0,0,9,9,happiness,0.6,0.4,yunet
 set/c.mp4,1,0.4,,,,,,,,,yunet

@@ -39,6 +39,11 @@ def found(dataset, *columns):
             "train/_classes.csv": "filename, Happy, Sad\n1.jpg, 0, 1\n",
             "README.roboflow.txt": "Exported via roboflow.com\n",
         },
+        {"metadata.csv": "file_name,label\ntest/1.jpg,happy\ntrain/1.jpg,sad\n"},
+        {
+            "labels.csv": "path,label\ntest/1.jpg,happy\ntrain/1.jpg,sad\n",
+            "run.csv": "path,label,predicted\ntest/1.jpg,happy,sad\n",
+        },
         {"test.txt": "test/1.jpg happy\n", "train.txt": "train/1.jpg\tsad\r\n"},
         {"test.txt": "path label\ntest/1.jpg happy\n", "train.csv": "pth,label\n1.jpg,sad\n"},
         {"lists/set_1_test.csv": "test/1 Happy\n", "lists/set_1_train.csv": "train/1 Sad\n"},
@@ -76,6 +81,11 @@ def test_lists_of_clips(lay, name, text):
 def test_a_list_takes_spaces_in_paths_and_labels(lay):
     root = lay("my photo 1.jpg", {"a.txt": "my photo 1.jpg happily surprised\n"})
     assert found(read_dataset(root), "id", "label") == [["my photo 1.jpg", "happily surprised"]]
+
+
+def test_a_faulty_line_of_a_list_is_named(lay):
+    with pytest.raises(UserError, match="row 2 is not a path and a label"):
+        read_dataset(lay("a.jpg", {"a.txt": "a.jpg sad\nb.jpg\nc.jpg sad\n"}))
 
 
 def test_a_third_column_is_not_guessed(lay):
@@ -146,6 +156,7 @@ def test_parquet_shards_hold_pictures_and_class_names(lay):
         {"theirs.csv": "path,happy,sad\nhappy/a.jpg,0,1\n"},
         {"findings.csv": "id,source,finding,other,score\nsad/b.jpg,sad/b.jpg,blank,,\n"},
         {"exclude.csv": "path\nsad/b.jpg\n", "exclude.txt": "sad/b.jpg\n"},
+        {"README.txt": "Format\npath,label\n", "notes.txt": "Each image has one label of two\n"},
         {"classes.txt": "happy 0\nsad 1\n"},
     ],
 )

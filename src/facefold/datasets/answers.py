@@ -57,7 +57,7 @@ def _labels(
         if label is None:
             cure = _NAME_THEM if code_of(cell) else suggest(cell, classes)
             raise UserError(
-                f"{name}, row {number}: '{cell}' is not a label of the data set; {cure}"
+                f"{name}, row {number}: {cell!r} is not a label of the data set; {cure}"
             )
         labels[cell] = label
     if not any(labels.values()):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from facefold.datasets.matching import PATH
-from facefold.datasets.names import check_names, one_spelling, subject_key
+from facefold.datasets.names import check_names, plain_folds
 from facefold.errors import UserError, suggest
 from facefold.labels import canonical_label
 
@@ -55,7 +55,7 @@ def tidy(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     rows, merged = check_names(rows)
     notes += merged
     if "fold" in rows:
-        rows["fold"] = one_spelling(rows["fold"], subject_key)[0]
+        rows["fold"] = plain_folds(rows["fold"])
     if "split" in rows:
         rows["split"] = _each(rows["split"], _split)
     for name in rows.columns.intersection(["start", "end"]):

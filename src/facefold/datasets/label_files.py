@@ -14,13 +14,20 @@ from facefold.datasets.lists import LIST_SUFFIXES, first_paths, read_list
 from facefold.datasets.matching import NAMING, PATH, without_extension
 from facefold.datasets.names import code_of, label_key
 from facefold.datasets.shards import picture_column, without_shard_number
-from facefold.datasets.tables import PREDICT_COLUMNS, TABLE_SUFFIXES, header_of, read_numbered
+from facefold.datasets.tables import (
+    PREDICT_COLUMNS,
+    TABLE_SUFFIXES,
+    has_columns,
+    header_of,
+    read_numbered,
+)
 from facefold.datasets.tree import Tree
 from facefold.errors import UserError
 from facefold.labels import LABELS
 from facefold.media import is_media
 
 ONE_HOT = "_classes.csv"  # Roboflow's: a column of 0 and 1 for each class.
+_DOCUMENT = re.compile(r"(.*/)?(readme|licen[cs]e)[^/]*\.txt", re.IGNORECASE)
 _DEEPEST = 3  # Folders above a label table.
 _MOST_TEXTS = 100  # Beyond this, text files describe a sample each, and none is a list.
 
@@ -33,6 +40,9 @@ def label_files(tree: Tree) -> list[str]:
     for depth in range(_DEEPEST + 1):
         level = [name for name in names if name.count("/") == depth]
         tables = [name for name in level if _is_label_table(tree.root / name)]
+        # Predictions often repeat the true labels, but of some samples only.
+        if len(tables) > 1:
+            tables = [name for name in tables if not _has_predictions(tree.root / name)] or tables
         if found := tables or [name for name in level if is_list(tree, name)]:
             return found
     return []
@@ -96,33 +106,35 @@ def refuse_faulty(tree: Tree) -> None:
 
 def refuse_contradiction(tree: Tree, samples: Samples) -> None:
     """A table that was merely found does not overrule the class folders in which its files lie."""
-    rows = samples.rows
+    rows, name = samples.rows, samples.tables[0]
     labels = rows["label"].map({label: label_key(label) for label in rows["label"].unique()})
     folders = _class_folders(rows, labels)
-    if folders is None:
-        return
-    table = tree.root / samples.tables[0]
     pick = "give --layout table to use the table, or --layout folders to use the folders."
-    pairs = pd.DataFrame({"folder": folders, "label": labels}).dropna()
-    distinct = pairs.drop_duplicates()
-    # Codes, or another language, may stand for the folders' names one to one.
-    foreign = ~distinct["label"].isin([*LABELS, *distinct["folder"]])
-    foreign |= distinct["folder"].map(code_of).notna() & distinct["label"].map(code_of).isna()
-    same = distinct["folder"] == distinct["label"]
-    one_to_one = distinct["folder"].is_unique and distinct["label"].is_unique
-    differing = pairs.index[pairs["folder"] != pairs["label"]]
-    if len(differing) and not (one_to_one and (same | foreign).all()):
+    if folders is not None and len(differing := _contradicted(folders, labels)):
         first = rows.loc[differing[0]]
         raise UserError(
-            f"{table} contradicts the class folders on {len(differing):,} of {len(rows):,} samples "
-            f"({first['source']} has the label '{first['label']}'); {pick}"
+            f"{tree.root / name} contradicts the class folders on {len(differing):,} of "
+            f"{len(rows):,} samples ({first['source']} has the label '{first['label']}'); {pick}"
         )
-    named = set(rows["source"])
-    covered = sum(file in named or file.rpartition("/")[0] in named for file in tree.media)
-    if 2 * covered < len(tree.media):
-        raise UserError(
-            f"{table} lists only {covered:,} of the {len(tree.media):,} files here; {pick}"
-        )
+    may_be_stray = "/" in name or not name.lower().endswith(TABLE_SUFFIXES)
+    if samples.pixels is None and (folders is not None or may_be_stray):
+        named = set(rows["source"])
+        covered = sum(file in named or file.rpartition("/")[0] in named for file in tree.media)
+        if 2 * covered < len(tree.media):
+            raise UserError(
+                f"{tree.root / name} lists only {covered:,} of the {len(tree.media):,} files "
+                f"here; {pick}"
+            )
+
+
+def _contradicted(folders: pd.Series, labels: pd.Series) -> pd.Index:
+    """Codes, or another language, may stand for the folders' names one to one."""
+    pairs = pd.DataFrame({"folder": folders, "label": labels}).dropna()
+    differing = pairs[pairs["folder"] != pairs["label"]]
+    distinct = pairs.drop_duplicates()
+    one_to_one = distinct["folder"].is_unique and distinct["label"].is_unique
+    swapped = differing["label"].isin([*LABELS, *distinct["folder"]]).any()
+    return differing.index if swapped or not one_to_one else differing.index[:0]
 
 
 def _class_folders(rows: pd.DataFrame, labels: pd.Series) -> pd.Series | None:
@@ -146,6 +158,7 @@ def _class_folders(rows: pd.DataFrame, labels: pd.Series) -> pd.Series | None:
 def _candidates(tree: Tree) -> list[str]:
     suffixes = TABLE_SUFFIXES + LIST_SUFFIXES
     names = [file for file in tree.files if file.lower().endswith(suffixes)]
+    names = [name for name in names if not _DOCUMENT.fullmatch(name)]
     depths = Counter(name.count("/") for name in names if not name.lower().endswith(".parquet"))
     names = [name for name in names if "/" not in name or depths[name.count("/")] <= _MOST_TEXTS]
     own = [name for name in names if rafdb.is_own_table(name)]
@@ -160,6 +173,11 @@ def _is_label_table(path: Path) -> bool:
     except UserError:
         return path.name != without_shard_number(path.name)  # For others, see refuse_faulty.
     return bool(header) and not PREDICT_COLUMNS.issubset(header) and "finding" not in header
+
+
+def _has_predictions(path: Path) -> bool:
+    """One split's table may have such a column, and is needed all the same."""
+    return not split_of(path.name) and has_columns(path, [PREDICTED])
 
 
 def _is_output(header: list[str]) -> bool:

@@ -120,7 +120,7 @@ def _read(layout: str, trees: list[Tree], named: bool) -> Reading | None:
         return by_layout(layout, LAYOUTS[layout], trees, named)
     except UserError as error:
         # The names of a published set may be all that is left of it.
-        is_guess = not named and layout not in ("table", "folders") and not trees[0].chosen
+        is_guess = not named and layout != "folders" and not trees[0].chosen
         if is_guess and (reading := class_folders(trees)):
             raise UserError(f"{error} Or read the class folders:\n  {reading.offer()}") from None
         raise

@@ -24,13 +24,14 @@ _LONGEST = 1000  # Characters in a line.
 
 
 def first_paths(path: Path, count: int = 20) -> list[str]:
-    """The paths in the first lines of a file, if all those lines are a list's."""
+    """The paths in the first lines of a file, if the first and most others are a list's."""
     if path.suffix.lower() not in LIST_SUFFIXES or not path.is_file():
         return []
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         lines = [file.readline(_LONGEST).strip() for _ in range(count)]
     matches = _matches(line for line in lines if line.strip(",;") and line[0] != "#")
-    return [match["path"] for match in matches if match] if all(matches) else []
+    paths = [match["path"] for match in matches if match]
+    return paths if 2 * len(paths) > len(matches) and matches[0] else []
 
 
 def read_list(path: Path) -> pd.DataFrame:

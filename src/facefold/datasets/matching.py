@@ -53,6 +53,7 @@ class SampleFinder:
     """The rows of a manifest that a name may mean."""
 
     def __init__(self, manifest: pd.DataFrame, root: Path) -> None:
+        self._root = root
         self._ids = manifest["id"].tolist()
         self._by_id: dict[str, list[int]] = defaultdict(list)
         for column in manifest.columns.intersection(["id", "table_id"]):
@@ -73,15 +74,23 @@ class SampleFinder:
     def naming_column(self, table: pd.DataFrame) -> pd.Series:
         """Of a table's columns of ids and paths, the one that tells most samples apart."""
         columns = [table[name] for name in NAMING if name in table]
-        if len(columns) == 1:
-            return columns[0]
-        return max(columns, key=lambda cells: sum(len(self.find(c)) == 1 for c in cells.unique()))
+        if len(columns) > 1:
+            columns.sort(key=lambda cells: -sum(len(self.find(c)) == 1 for c in cells.unique()))
+        names = columns[0]
+        for other in columns[1:]:  # A row that was added by hand may fill in only one.
+            names = names.mask(names == "", other)
+        return names
+
+    def lies_beside(self, path: str) -> bool:
+        """Whether a path names a file of the data set's folder, be it a sample or not."""
+        parts = _parts(path)
+        return any(self._root.joinpath(*parts[start:]).is_file() for start in range(len(parts)))
 
     def unknown(self, where: str, name: str) -> UserError:
         found = self.find(name)
         cause = f"fits {len(found):,} samples" if found else "is not in the data set"
         example = self._ids[found[0] if found else 0]
-        return UserError(f"{where}: '{name}' {cause}; write ids like '{example}'.")
+        return UserError(f"{where}: {name!r} {cause}; write ids like '{example}'.")
 
 
 def without_extension(path: str) -> str:

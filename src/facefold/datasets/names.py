@@ -26,13 +26,15 @@ def check_names(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     for name, key in (("label", label_key), ("subject", subject_key)):
         if name not in rows:
             continue
-        spellings = {}
         for where, text in rows[name].drop_duplicates().items():
             _refuse_gap(name, text, where)
-            spellings[text] = plain_label(text) if name == "label" else _visible(text)
-        rows[name], merged = one_spelling(rows[name].map(spellings), key)
-        if name == "subject":
-            merged += [f"{text!a} as '{new}'" for text, new in spellings.items() if text != new]
+        if name == "label":  # 'Happy' and 'joy' are one class by design, which needs no note.
+            rows[name] = rows[name].map(
+                {text: canonical_label(text) for text in rows[name].unique()}
+            )
+        names, merged = one_spelling(rows[name], key)
+        plain = plain_label if name == "label" else _plain
+        rows[name] = names.map({text: plain(text) for text in names.unique()})
         notes += listed(f"Spellings of a {name} that were merged", merged)
     _refuse_misspelt(rows["label"])
     _refuse_continuous(rows["label"])
@@ -50,10 +52,13 @@ def code_of(text: str) -> str | None:
 
 
 def plain_label(text: str) -> str:
-    """The canonical name, and a code without the '.0' that pandas gives it."""
-    name = canonical_label(_visible(text))
-    match = _WHOLE.fullmatch(name)
-    return match[1] if match else name
+    return canonical_label(_plain(text))
+
+
+def plain_folds(column: pd.Series) -> pd.Series:
+    """One spelling for each fold, and "" for none."""
+    names = {text: "" if is_gap(text) else _plain(text) for text in column.unique()}
+    return one_spelling(column.map(names), subject_key)[0]
 
 
 def label_key(text: str) -> str:
@@ -76,13 +81,20 @@ def one_spelling(column: pd.Series, key: Callable[[str], str]) -> tuple[pd.Serie
     spelling = {}
     for name in sorted(counts, key=lambda name: (-counts[name], name)):
         spelling[name] = chosen.setdefault(key(name), name)
-    merged = sorted(f"'{name}' as '{new}'" for name, new in spelling.items() if name != new)
+    merged = sorted(f"{name!r} as {new!r}" for name, new in spelling.items() if name != new)
     return column.map(spelling), merged
 
 
 def _visible(text: str) -> str:
     """With plain, single spaces, and accents in one form."""
     return " ".join(normalize("NFC", text).translate(_INVISIBLE).split())
+
+
+def _plain(text: str) -> str:
+    """Also without the '.0' that pandas gives a whole number."""
+    name = _visible(text)
+    match = _WHOLE.fullmatch(name)
+    return match[1] if match else name
 
 
 def _refuse_gap(column: str, text: str, where: object) -> None:

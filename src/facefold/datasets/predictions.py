@@ -10,7 +10,7 @@ import pandas as pd
 from facefold.datasets.answers import PREDICTED, PROBABILITY, read_answers
 from facefold.datasets.cells import Source
 from facefold.datasets.matching import NAMING, SampleFinder
-from facefold.datasets.names import code_of, is_gap, one_spelling, subject_key
+from facefold.datasets.names import code_of, is_gap, plain_folds
 from facefold.datasets.tables import PREDICT_COLUMNS, name_of, read_numbered
 from facefold.errors import UserError
 
@@ -73,7 +73,7 @@ def _folds_and_seeds(name: str, table: pd.DataFrame) -> dict[str, pd.Series]:
             raise UserError(
                 f"{name}, row {gaps.idxmax()} has no {column}; fill it in, or drop the column."
             )
-        columns[column] = one_spelling(table[column], subject_key)[0]
+        columns[column] = plain_folds(table[column])
     if "seed" in columns:
         valid = table["seed"].str.fullmatch(r"\d{1,18}([.,]0+)?")
         if not valid.all():
@@ -119,7 +119,7 @@ def _of_predict(
     for source, numbers in largest.groupby("source", sort=False).groups.items():
         # A picture may be one frame of a sample that is a folder.
         rows = finder.find(source) or finder.find(source.rpartition("/")[0] or source)
-        if len(set(sources[rows])) > 1 or not (rows or subset):
+        if len(set(sources[rows])) > 1 or not (rows or subset or finder.lies_beside(source)):
             raise finder.unknown(f"{name}, row {numbers[0]}", source)
         for row in rows:
             times = faces["time"][numbers].to_numpy()

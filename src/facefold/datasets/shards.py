@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,13 @@ class StoredPictures:
                 column = _binary_columns(file.schema_arrow)[0]
                 return file.read_row_group(number, [column]).column(0)
 
-        return cls(np.array(places).reshape(-1, 2), group)
+        lock = Lock()
+
+        def read_once(place: int) -> Any:
+            with lock:  # Or each thread would read its own copy of a large group.
+                return group(place)
+
+        return cls(np.array(places).reshape(-1, 2), read_once)
 
     def __getitem__(self, rows: Any) -> Any:
         if np.ndim(rows):

@@ -15,6 +15,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl", ".xls", ".ods")
 # The columns that mark the output of `facefold predict`.
 PREDICT_COLUMNS = {"source", "frame", "time", "track", "width", "height", "label", "detector"}
 _HEADER_ROWS = 30  # How far down the header may stand.
+_MOST_WORDS = 5  # In a header that spaces separate. More make a sentence.
 
 Required = Sequence[str | tuple[str, ...]]
 
@@ -74,15 +75,15 @@ def read_lines(path: Path) -> pd.Series:
     return pd.Series({n: line for n, line in lines.items() if line and line[0] != "#"}, dtype=str)
 
 
-def header_of(source: Source, required: Required, separators: str = ",;\t| ") -> list[str]:
+def header_of(source: Source, required: Required) -> list[str]:
     """The first header that has these columns, or none. Only the first rows are read."""
-    with readings(source, separators) as choices:
+    with readings(source, _separators(source, required)) as choices:
         heads = (_names(row) for rows in choices for row in islice(rows, _HEADER_ROWS))
         return next((header for header in heads if not _lacking(header, required)), [])
 
 
 def has_columns(source: Source, required: Required) -> bool:
-    return bool(header_of(source, required, _separators(source, required)))
+    return bool(header_of(source, required))
 
 
 def name_of(source: Source) -> str:
@@ -94,7 +95,8 @@ def _separators(source: Source, required: Required) -> str:
     if isinstance(source, Path) and source.suffix.lower() == ".txt":
         with readings(source, " ") as (rows,):
             first = _names(next(rows, []))
-        if len(first) > 1 and all(map(str.isidentifier, first)) and not _lacking(first, required):
+        is_header = 1 < len(first) <= _MOST_WORDS and all(map(str.isidentifier, first))
+        if is_header and not _lacking(first, required):
             return " "
     return ",;\t|"
 
