@@ -3,7 +3,9 @@ import pytest
 from facefold.cli import options
 from facefold.datasets.opening import open_other, open_raw
 from facefold.errors import UserError
+from facefold.progress import SILENT
 from facefold.settings.preparation import Preparation
+from facefold.workspace import copying
 
 TABLE = """path,label,person,split,sex,fold
 a.jpg,3,007,train,f,1
@@ -90,3 +92,18 @@ def test_a_choice_that_cannot_act_is_refused(opened, lay, settings, message):
     lay({"bad.txt": "a.jpg\ne.jpg\n"})
     with pytest.raises(UserError, match=message):
         opened(**settings)
+
+
+def test_the_choice_still_acts_on_a_copy_with_new_paths(lay, monkeypatch):
+    text = "path,label,sex\na.jpg,0,f\nb.jpg,1,f\nc.jpg,1,m\n"
+    files = {"set/notes/labels.csv": text, "bad.txt": "../images/a.jpg\n"}
+    monkeypatch.chdir(root := lay(*(f"set/images/{name}.jpg" for name in "abc"), files))
+    monkeypatch.setattr(copying, "_version", lambda folder: None)
+    choice = Preparation(where={"sex": ["f"]}, exclude="bad.txt")
+    named = choice.model_copy(update={"labels": ["sad", "happy"]})
+    assert copying.import_dataset(
+        open_raw(root / "set/notes/labels.csv", named), root / "x", SILENT
+    )
+    assert open_raw(root / "x", choice).manifest["label"].tolist() == ["happiness"]
+    lay({"bad.txt": str(root / "set/images/b.jpg")})
+    assert open_raw(root / "x", choice).manifest["label"].tolist() == ["sadness"]

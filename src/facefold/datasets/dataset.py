@@ -57,6 +57,7 @@ class RawData:
     path: Path = Path()  # What was read: the root, or a table in it.
     preparation: Preparation = field(default_factory=Preparation)
     archive: dict[str, str] | None = None  # The `file` that was unpacked, and its `sha256`.
+    whole: pd.DataFrame | None = field(default=None, repr=False)  # Before samples were chosen.
     digest: str | None = None  # Of what came from Python, and is in none of `files`.
 
     @property

@@ -19,6 +19,7 @@ PATH = (
     *("image_name", "image name", "img", "video_name"),
 )
 NAMING = (*PATH, "id")
+FORMER_ID = "former_id"  # A column that `facefold add` writes where it gives files new paths.
 
 Parts = tuple[str, ...]
 
@@ -61,10 +62,13 @@ class SampleFinder:
                 if name and row not in self._by_id[_id_key(name)]:
                     self._by_id[_id_key(name)].append(row)
         self._paths = Paths(manifest["source"], root)
+        self._former = Paths(manifest[FORMER_ID].fillna("") if FORMER_ID in manifest else (), root)
         self._stems = Paths(map(without_extension, manifest["source"]), root)
 
     def find(self, name: str) -> list[int]:
         if found := self._by_id.get(_id_key(name)) or self._paths.find(name):
+            return found
+        if found := self._former.find(name):
             return found
         if name.startswith("'"):  # A spreadsheet's guard against formulas.
             return self.find(name[1:])

@@ -43,6 +43,7 @@ def select(raw: RawData, optional_labels: bool = False) -> RawData:
     return replace(
         raw,
         manifest=manifest[keep].reset_index(drop=True),
+        whole=manifest,
         pixels=None if raw.pixels is None else raw.pixels[keep],
         notes=tuple(notes),
     )

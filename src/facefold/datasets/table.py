@@ -21,7 +21,6 @@ from facefold.datasets.label_files import (
 from facefold.datasets.lists import FRAMES, read_list
 from facefold.datasets.locating import locate
 from facefold.datasets.matching import PATH
-from facefold.datasets.roles import folder_of, split_folders
 from facefold.datasets.tables import (
     PREDICT_COLUMNS,
     TABLE_SUFFIXES,
@@ -145,12 +144,6 @@ def _refuse_unless_frames(root: Path, sources: pd.Series, numbers: pd.Series) ->
 
 def _joined(parts: list[Samples], notes: list[str]) -> Samples:
     rows, tidied = tidy(pd.concat(part.rows for part in parts).fillna(""))
-    if "split" not in rows:
-        folders = rows["source"].map(folder_of)
-        splits = folders.map(split_folders(folders.unique()))
-        if splits.notna().all() and splits.nunique() > 1:
-            rows["split"] = splits
-            notes.append("The table has no column 'split', so the split is that of the folders.")
     rows["id"] = _ids(rows)
     repeated = rows.duplicated()
     notes += tidied + listed("Left out as repeated rows", rows["id"][repeated].tolist())
@@ -158,7 +151,8 @@ def _joined(parts: list[Samples], notes: list[str]) -> Samples:
     if (clash := rows["id"].duplicated()).any():
         where = clash.idxmax()
         raise UserError(f"{where} lists {rows['id'][where]} again, with other values; keep one.")
-    return Samples(rows, notes=notes, movable=all(part.movable for part in parts))
+    movable = all(part.movable for part in parts)
+    return Samples(rows, notes=list(dict.fromkeys(notes)), movable=movable)
 
 
 def _with_pictures(tree: Tree, names: list[str], splits: list[str | None]) -> Samples:

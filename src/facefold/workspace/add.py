@@ -78,9 +78,8 @@ def add_dataset(
     if dataset.manifest["label"].nunique() < 2:
         raise UserError(f"{path} has only one class; check its labels, or give a --pattern.")
     if not dataset.movable and not dataset.root.is_relative_to((RAW / name).absolute()):
-        # Its copy gets a new table, of the chosen samples under their names.
-        applied = dict.fromkeys(("images", "labels", "where", "exclude"))
-        settings = settings.model_copy(update=applied)
+        # Its copy gets a new table, with new paths and with the codes named.
+        settings = settings.model_copy(update={"images": None, "labels": None})
     existing = params.datasets.get(name)
     for key in [*preparation, *["detector"] * cropped] if existing else ():
         if getattr(existing, key) != getattr(settings, key):

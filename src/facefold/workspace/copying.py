@@ -9,6 +9,7 @@ from pathlib import Path
 
 from facefold.datasets import RawData
 from facefold.datasets.dataset import MARKER
+from facefold.datasets.matching import FORMER_ID
 from facefold.errors import UserError
 from facefold.files import atomic, file_digest
 from facefold.progress import Progress
@@ -26,12 +27,15 @@ def import_dataset(dataset: RawData, target: Path, progress: Progress) -> bool:
     table = None
     base, folder = dataset.root, Path()
     if scattered:
-        sources = [Path(os.path.normpath(base / source)) for source in dataset.manifest["source"]]
+        rows = dataset.manifest if dataset.whole is None else dataset.whole
+        if dataset.preparation.exclude:  # That list knows the samples by their old paths.
+            rows = rows.assign(**{FORMER_ID: rows["id"].str.replace(r"^(\.\./)+", "", regex=True)})
+        sources = [Path(os.path.normpath(base / source)) for source in rows["source"]]
         named = set(sources)
         files = [path for path in files if path in named or path.parent in named]
         base, folder = Path(os.path.commonpath([path.parent for path in sources])), Path("media")
         paths = [(folder / path.relative_to(base)).as_posix() for path in sources]
-        table = dataset.manifest.assign(source=paths).rename(columns={"source": "path"})
+        table = rows.assign(source=paths).rename(columns={"source": "path"})
     copies = {folder / path.relative_to(base): path for path in files}
     if scattered and dataset.synthetic:
         copies[Path(MARKER)] = dataset.root / MARKER
