@@ -99,7 +99,7 @@ def test_the_choice_still_acts_on_a_copy_with_new_paths(lay, monkeypatch):
     files = {"set/notes/labels.csv": text, "bad.txt": "../images/a.jpg\n"}
     monkeypatch.chdir(root := lay(*(f"set/images/{name}.jpg" for name in "abc"), files))
     monkeypatch.setattr(copying, "_version", lambda folder: None)
-    choice = Preparation(where={"sex": ["f"]}, exclude="bad.txt")
+    choice = Preparation(where={"sex": ["f"]}, exclude="bad.txt", detector="none")
     named = choice.model_copy(update={"labels": ["sad", "happy"]})
     assert copying.import_dataset(
         open_raw(root / "set/notes/labels.csv", named), root / "x", SILENT

@@ -65,6 +65,7 @@ def test_tables_beside_split_folders(lay, tables):
         ("list.txt", "clips/00001 4\nclips/00002 4\nclips/00003 7\n"),
         ("list.txt", "00001 4\n00002 4\n00003 7\n"),
         ("list.txt", "/d/clips/00001 2 4\n/d/clips/00002 2 4\n/d/clips/00003 2 7\n"),
+        ("anno/single/list.txt", "00001.mp4 4\n00002.mp4 4\n00003.mp4 7\n"),
         ("set_1.csv", "video_name,label\n1,4\n2,4\n3,7\n"),
     ],
 )
@@ -73,9 +74,9 @@ def test_lists_of_clips(lay, name, text):
     for path in (root, root / name):
         dataset = read_dataset(path)
         assert dataset.clips
-        assert found(dataset, "source", "label") == [
-            [f"clips/0000{n}", label] for n, label in zip((1, 2, 3), "447", strict=True)
-        ]
+        sources = [(dataset.root / source).resolve() for source in dataset.manifest["source"]]
+        assert sources == [root / f"clips/0000{clip}" for clip in (1, 2, 3)]
+        assert dataset.manifest["label"].tolist() == ["4", "4", "7"]
 
 
 def test_a_list_takes_spaces_in_paths_and_labels(lay):
@@ -234,6 +235,11 @@ def test_a_missing_value_is_no_name(lay, column, gap):
 def test_continuous_targets_are_refused(lay, values):
     with pytest.raises(UserError, match="continuous targets"):
         read_column(lay, "label", [str(value) for value in values] * 3)
+
+
+def test_several_labels_are_no_class(lay):
+    with pytest.raises(UserError, match="several labels"):
+        read_dataset(lay("a.jpg", {"metadata.jsonl": '{"file_name": "a.jpg", "label": [1, 2]}'}))
 
 
 def test_many_codes_are_classes(lay):

@@ -13,8 +13,9 @@ from facefold.datasets.matching import Paths, without_extension
 from facefold.datasets.names import code_of
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError
-from facefold.media.kinds import is_junk, is_media
+from facefold.media.kinds import is_junk, is_media, is_video
 
+_LEVELS_UP = 3  # As far as a table may lie below the top of a data set.
 _MOST_FOLDERS = 100_000  # Searched for files that no path leads to.
 
 
@@ -41,11 +42,12 @@ def locate(tree: Tree, folder: Path, rows: pd.DataFrame) -> tuple[list[str], lis
 
 
 def _places(tree: Tree, folder: Path) -> list[Path]:
-    """Where else to look. Outside the data set only for a table with no picture near it, as the
-    next folder may hold another set with the same names."""
+    """Where else to look. Above a table that was given, no further than the first pictures, as
+    the next folder may hold another set with the same names."""
     if not tree.chosen:
         return list(dict.fromkeys([tree.root, folder]))
-    return [folder] if _media(folder) else [folder.parent]
+    above = folder.parents[:-2][:_LEVELS_UP]  # Never as high as / or /home.
+    return list(islice(filter(_media, [folder, *above]), 1))
 
 
 def _as_written(root: Path, start: Path, paths: pd.Series) -> list[str]:
@@ -88,8 +90,10 @@ def _searched(root: Path, place: Path, rows: pd.DataFrame, paths: pd.Series) -> 
     splits = rows["split"].str.lower().map(SPLITS) if "split" in rows else [None] * len(rows)
     found = {}
     for (where, text), split in zip(paths.items(), splits, strict=True):
-        places = whole.find(text) or ([] if is_media(Path(text)) else short.find(_shortened(text)))
-        choices = [known[number] for number in places]
+        choices = [known[number] for number in whole.find(text)]
+        if not choices:
+            alike = (known[number] for number in short.find(_shortened(text)))
+            choices = [name for name in alike if _may_stand_for(Path(text), Path(name))]
         if len(choices) > 1 and not is_media(Path(text)):  # The clip 1, not each clip's 1.jpg.
             choices = [name for name in choices if name not in frames] or choices
         if len(choices) > 1:  # train/ and test/ may both count their files from 1.
@@ -123,8 +127,15 @@ def _media(place: Path) -> list[str]:
 
 def _shortened(path: str) -> str:
     """DFEW's tables name the clip 00012.mp4 as 12."""
-    folder, slash, name = without_extension(path).rpartition("/")
+    folder, slash, name = without_extension(path).casefold().rpartition("/")
     return folder + slash + (code_of(name) or name)
+
+
+def _may_stand_for(named: Path, found: Path) -> bool:
+    """A video's name may stand for the folder of its frames, but a.jpg is not a.png."""
+    if not is_media(named):
+        return True
+    return named.name.casefold() == found.name.casefold() or (is_video(named) and not found.suffix)
 
 
 def _splits_in(path: str) -> set[str]:

@@ -16,7 +16,7 @@ from facefold.media.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 PATH = (
     *("path", "filepath", "file_path", "file path", "image_path", "pth", "img_path", "video_path"),
     *("file", "filename", "file_name", "file name", "image", "video", "clip", "source"),
-    *("image_name", "image name", "img", "video_name"),
+    *("image_name", "image name", "img", "video_name", "image_id"),
 )
 NAMING = (*PATH, "id")
 FORMER_ID = "former_id"  # A column that `facefold add` writes where it gives files new paths.

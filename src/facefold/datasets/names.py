@@ -102,6 +102,8 @@ def _refuse_gap(column: str, text: str, where: object) -> None:
         raise UserError(
             f"{where} has the {column} {text!r}; remove the line break or control character."
         )
+    if column == "label" and re.fullmatch(r"\[.*[, ].*\]", text):
+        raise UserError(f"{where} has several labels, {text[:80]}; give each sample one.")
     if is_gap(_visible(text)) or _visible(text).lower() in _GAPS[column]:
         raise UserError(
             f"{where} has the {column} '{text}', which stands for a missing value; "

@@ -116,13 +116,14 @@ def _of_predict(
     bounds = manifest.reindex(columns=["start", "end"]).fillna({"start": 0, "end": np.inf})
     spans, sources = bounds.to_numpy(), manifest["source"].to_numpy()
     frames: dict[int, list[int]] = {}
-    for source, numbers in largest.groupby("source", sort=False).groups.items():
+    all_times = faces["time"][largest.index].to_numpy()
+    for source, places in largest.groupby("source", sort=False).indices.items():
+        numbers, times = largest.index.to_numpy()[places], all_times[places]
         # A picture may be one frame of a sample that is a folder.
         rows = finder.find(source) or finder.find(source.rpartition("/")[0] or source)
         if len(set(sources[rows])) > 1 or not (rows or subset or finder.lies_beside(source)):
             raise finder.unknown(f"{name}, row {numbers[0]}", source)
         for row in rows:
-            times = faces["time"][numbers].to_numpy()
             within = (spans[row, 0] <= times) & (times < spans[row, 1])
             frames.setdefault(row, []).extend(numbers[within])
     pairs = pd.Series(frames, dtype=object).explode().dropna()

@@ -90,7 +90,8 @@ def _from_one_hot(path: Path, notes: list[str]) -> pd.DataFrame:
             "give each picture one label."
         )
     notes += listed("Left out as unlabelled", paths[counts == 0].tolist())
-    return pd.DataFrame({"path": paths, "label": (marks == "1").idxmax(axis=1)})[counts == 1]
+    labels = [marks.columns[column] for column in np.nonzero((marks == "1").to_numpy())[1]]
+    return pd.DataFrame({"path": paths[counts == 1], "label": labels}, dtype=str)
 
 
 def _decoded(path: Path, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -143,6 +144,8 @@ def _refuse_unless_frames(root: Path, sources: pd.Series, numbers: pd.Series) ->
 
 
 def _joined(parts: list[Samples], notes: list[str]) -> Samples:
+    if all(part.rows.empty for part in parts):
+        return parts[0]
     rows, tidied = tidy(pd.concat(part.rows for part in parts).fillna(""))
     rows["id"] = _ids(rows)
     repeated = rows.duplicated()
