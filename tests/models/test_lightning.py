@@ -166,6 +166,9 @@ def test_it_resumes_with_its_schedulers(tmp_path, monkeypatch):
     resumed = run(checkpoint=tmp_path / "epoch.ckpt")
     assert len(module(resumed).batches) == 3 * 4
     assert resumed.curve == run().curve
+    finished = run(checkpoint=tmp_path / "epoch.ckpt")
+    assert not module(finished).batches
+    np.testing.assert_array_equal(scores(finished), scores(resumed))
 
 
 def test_its_callbacks_can_watch_our_validation():
@@ -202,6 +205,11 @@ class Greedy(Plain):
         _, _, _ = batch
 
 
+class Forgetful(Plain):
+    def configure_optimizers(self):
+        super().configure_optimizers()
+
+
 class Idle(Plain):
     configure_optimizers = pl.LightningModule.configure_optimizers
 
@@ -211,6 +219,7 @@ class Idle(Plain):
     [
         (Silent, {}, "must return its loss"),
         (Greedy, {}, r"test_lightning.py, line \d+ \(ValueError: not enough values"),
+        (Forgetful, {}, "must return an optimiser"),
         (Idle, {}, "has no configure_optimizers"),
         (Plain, {"model.temporal": "lstm"}, "adds no LSTM"),
         (Plain, {"training.balance": "weights"}, "has no effect"),

@@ -46,6 +46,9 @@ class NetworkEstimator(Estimator):
         uses_cross_entropy = not training.loss or (
             is_inception and sees_images and training.auxiliary > 0
         )
+        averages_frames = clips and model.temporal == "mean"
+        takes_fewer_frames = (training.frames or 0) < self.recipe.input.frames
+        starts_smaller = (training.start_size or 0) < self.recipe.input.size
         return {
             "model.name": not own,
             "model.class": own,
@@ -56,7 +59,7 @@ class NetworkEstimator(Estimator):
             "model.grid": sees_images and has_head,
             "model.hidden": recurrent,
             "model.dropout": has_head,
-            "training.frames": sees_images and clips and model.temporal == "mean",
+            "training.frames": sees_images and averages_frames and takes_fewer_frames,
             "training.auxiliary": sees_images and is_inception,
             "training.momentum": training.optimiser == "sgd",
             "training.backbone_factor": sees_images,
@@ -67,7 +70,7 @@ class NetworkEstimator(Estimator):
             "training.augment": sees_images,
             "training.augmentation": sees_images,
             "training.augmentation_args": sees_images and training.augmentation is not None,
-            "training.start_size": sees_images and not own,
+            "training.start_size": sees_images and starts_smaller and not own,
             "training.views": sees_images,
         }
 

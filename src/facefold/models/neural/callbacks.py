@@ -41,6 +41,12 @@ class Validation:
         self.best: dict[str, Any] = {}  # The best epoch's `weights`, and what it `logged`.
         self.losses: list[Tensor] = []
 
+    def on_train_start(self, trainer: Any, module: Any) -> None:
+        if not any(optimiser.param_groups for optimiser in trainer.optimizers):
+            raise UserError(
+                f"{type(module).__name__}.configure_optimizers must return an optimiser."
+            )
+
     def on_before_backward(self, trainer: Any, module: Any, loss: Tensor) -> None:
         self.losses.append(loss.detach().squeeze())
 

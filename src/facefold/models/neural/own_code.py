@@ -1,5 +1,6 @@
 """Calling a user's code: it gets the arguments that it names, and its faults are explained."""
 
+import copy
 import inspect
 import traceback
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -90,7 +91,8 @@ def construct(
     """
     name, named = build.__name__, parameters(build)
     wanted = {*named, *always} if _takes_any_name(build) else set(named)
-    arguments = {key: value for key, value in offered.items() if key in wanted} | dict(args)
+    arguments = {key: value for key, value in offered.items() if key in wanted}
+    arguments |= copy.deepcopy(dict(args))  # It may change a list, which the next fit needs whole.
     _check_names(build, args, setting)
     for key, parameter in named.items():
         if is_required(parameter) and key not in arguments:
