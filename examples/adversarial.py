@@ -3,8 +3,7 @@
 import sys
 
 import pytorch_lightning as pl
-import torch
-from torch import nn
+from torch import nn, optim
 from torch.nn.functional import cross_entropy
 
 import facefold
@@ -30,10 +29,11 @@ class Adversarial(pl.LightningModule):
         return cross_entropy(self.expression(features), labels) + identity
 
     def configure_optimizers(self):
-        return torch.optim.AdamW(self.parameters(), lr=1e-3)
+        return optim.AdamW(self.parameters(), lr=1e-3)
 
 
 data = facefold.load(sys.argv[1], cropped=True)
 settings = {"input.size": 48, "training.batch": 16, "training.columns": ["subject"]}
+settings["clips.training.frames"] = 2  # Of each clip in a step; all when predicting.
 (record,) = facefold.evaluate(data, Adversarial, ["subject-kfold"], set=settings)
 print(f"{record.metrics['accuracy']:.1%} on new faces")
