@@ -28,7 +28,7 @@ class Runtime:
         if len(inputs) != 1 or kind not in _TYPES:
             found = ", ".join(f"{each.name}: {each.type}" for each in inputs)
             raise UserError(f"The model must take one tensor of floats or bytes, not ({found}).")
-        self._name, self._type = inputs[0].name, _TYPES[kind]
+        self._name, self.type = inputs[0].name, _TYPES[kind]
         self._output = [self._session.get_outputs()[0].name]
         self.shape = [
             side if isinstance(side, int) and side > 0 else None for side in inputs[0].shape
@@ -37,7 +37,7 @@ class Runtime:
     def __call__(self, batch: np.ndarray) -> np.ndarray:
         """The first output, as (len(batch), values)."""
         size = self.shape[0] or len(batch)
-        filled = np.ascontiguousarray(batch, self._type)
+        filled = np.ascontiguousarray(batch, self.type)
         if missing := -len(batch) % size:  # A fixed batch size is filled up with repeats.
             filled = np.resize(filled, (len(batch) + missing, *batch.shape[1:]))
         try:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from facefold.analysis import leaks
-from facefold.protocols.protocol import OWN_SUBJECT, Fold
+from facefold.protocols.protocol import CLUSTER, OWN_SUBJECT, SAME_FACES, Fold
 from facefold.protocols.registry import OVERSAMPLE_FIRST, is_adapted
 from facefold.records.record import WEIGHTS_OVERLAP
 
@@ -35,7 +35,7 @@ _BY_WEIGHTS = {
         "The starting weights do not say what they were trained on; train them again.",
     ),
 }
-_LEAST_FIRST = (leaks.UNSEEN_TRAINING, leaks.KNOWN_FACES, leaks.UNKNOWN_PEOPLE)
+_LEAST_FIRST = (leaks.UNSEEN_TRAINING, leaks.KNOWN_FACES, leaks.UNKNOWN_PEOPLE, leaks.INFERRED)
 
 
 class Claim(NamedTuple):
@@ -113,9 +113,16 @@ def _within_a_set(
     samples: pd.DataFrame, test: np.ndarray, train: np.ndarray
 ) -> Iterator[tuple[str, str]]:
     if "subject" not in samples or samples["subject"].iloc[test].isna().any():
-        yield leaks.UNKNOWN_PEOPLE, ""
+        yield leaks.INFERRED if _clusters_apart(samples, test, train) else leaks.UNKNOWN_PEOPLE, ""
     elif leaks.shared_people(samples, test, train):
         yield leaks.KNOWN_FACES, ""
+
+
+def _clusters_apart(samples: pd.DataFrame, test: np.ndarray, train: np.ndarray) -> bool:
+    if CLUSTER not in samples:
+        return False
+    clusters = samples[CLUSTER].to_numpy()
+    return not np.isin(clusters[test], clusters[train]).any()
 
 
 def _between_sets(
@@ -131,6 +138,10 @@ def _between_sets(
     found = overlap(layouts[tested], ours, layouts[other], theirs)
     if found == "known":
         yield leaks.KNOWN_FACES, f"{both} share subjects."
+    elif _clusters_apart(samples, test, train):
+        yield leaks.INFERRED, ""
+    elif SAME_FACES in samples and other in samples[SAME_FACES].iloc[test[0]].split("\n"):
+        yield leaks.UNKNOWN_PEOPLE, f"{both} seem to show the same people; see `audit --against`."
     elif found == "unknown" and ours and theirs:
         cure = "if those are different people, name them apart"
         yield leaks.UNKNOWN_PEOPLE, f"{both} have subjects of the same name; {cure}."

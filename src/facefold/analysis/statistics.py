@@ -19,7 +19,7 @@ _TAIL = (1 + LEVEL) / 2
 class Interval(NamedTuple):
     low: float
     high: float
-    over: str  # "people" or "samples"
+    over: str  # "people", "groups" of look-alikes, or "samples"
 
 
 class Estimate(NamedTuple):
@@ -62,7 +62,7 @@ def estimate(outcomes: Outcomes, metric: str = "accuracy") -> Estimate:
     margin = float(stdtrit(freedom, _TAIL) * error)
     # Subjects who happen to score alike must not make it narrower than the binomial interval.
     low, high = max(0.0, min(low, value - margin)), min(1.0, max(high, value + margin))
-    return Estimate(value, low, high, "people", scored.seeds)
+    return Estimate(value, low, high, outcomes.units, scored.seeds)
 
 
 def interval(outcomes: Outcomes, metric: str = "accuracy") -> Interval:

@@ -8,7 +8,7 @@ import pandas as pd
 from facefold.analysis.leaks import Copies
 from facefold.analysis.metrics import calibration, classification
 from facefold.analysis.statistics import interval, wilson
-from facefold.protocols.protocol import OWN_SUBJECT
+from facefold.protocols.protocol import OWN_SUBJECT, SAME_FACES
 from facefold.records.record import (
     NO_ANSWER,
     PROBABILITY,
@@ -20,6 +20,7 @@ from facefold.records.record import (
 
 _NOT_ATTRIBUTES = {"id", "source", "label", "subject", "split", "start", "end", "digest", "group"}
 _NOT_ATTRIBUTES |= {"status", "aligned", OWN_SUBJECT, SEEN, WEIGHTS_SEEN, WEIGHTS_OVERLAP}
+_NOT_ATTRIBUTES |= {SAME_FACES}
 _MOST_VALUES = 12
 
 

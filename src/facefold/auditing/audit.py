@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from facefold.analysis.leaks import Copies
+from facefold.auditing import people
 from facefold.auditing.findings import (
     cached_audit,
     choose_suspects,
@@ -35,6 +36,7 @@ class Audit:
     name: str
     findings: dict[str, Any]  # What `facefold audit --json` prints.
     suspects: np.ndarray  # uint8 (n, 2, 64, 64, 3), as `findings["suspects"]` describes them.
+    groups: np.ndarray  # uint8 (n, 10, 64, 64, 3), of `findings["groups"]`.
     restricted: bool
     synthetic: bool
     origin: dict[str, str]  # The path and the hash of each data set.
@@ -77,7 +79,9 @@ def audit(
         train = cached_faces(training, progress)
         manifest, twins = join_sets([train], store, progress)
         outside = len(train.manifest)
-        findings, suspects = _with_leaks(findings, suspects, manifest, twins, train, store)
+        findings, suspects = _with_leaks(
+            findings, suspects, manifest, twins, train, store, progress
+        )
         findings["against"] = training.name
         origin |= {"Training set": str(against), "SHA-256 of those": train.info["raw_digest"]}
     if table is not None:
@@ -100,7 +104,15 @@ def audit(
         return pd.concat([between, listed.query("finding != 'leak'")], ignore_index=True)
 
     return Audit(
-        opened.name, findings, suspects, restricted, opened.synthetic, origin, call, every_finding
+        opened.name,
+        findings,
+        suspects,
+        own.groups,
+        restricted,
+        opened.synthetic,
+        origin,
+        call,
+        every_finding,
     )
 
 
@@ -121,12 +133,14 @@ def _with_leaks(
     twins: pd.DataFrame,
     train: Dataset,
     test: Dataset,
+    progress: Progress,
 ) -> tuple[dict[str, Any], np.ndarray]:
     """The findings with the leaks between the two sets in place of those within the test set."""
     trained, tested = np.split(np.arange(len(manifest)), [len(train.manifest)])
     leaks = count_leaks(manifest, Copies(manifest, twins), tested, trained)
     pairs, counts = choose_suspects(manifest, copy_pairs(manifest, twins))
-    pairs = pairs[pairs["kind"] == "leak"]
+    shared, alike = people.shared_faces(train, test, progress)
+    pairs = pd.concat([pairs[pairs["kind"] == "leak"], people.as_suspects(alike, len(trained))])
     ends = train.thumbnails(pairs["first"]), test.thumbnails(pairs["second"] - len(trained))
     names = [store.manifest.get("subject", ()) for store in (train, test)]
     kept = [number for number, pair in enumerate(findings["suspects"]) if pair["kind"] != "leak"]
@@ -136,6 +150,7 @@ def _with_leaks(
         "leaks": {"validation": None, "test": {**leaks, "people": None}},
         "test_in_validation": None,
         "shared_names": sorted(set(names[0]) & set(names[1])),
+        "shared_faces": shared,
         "pairs": findings["pairs"] | {"leak": counts["leak"]},
         "suspects": describe_pairs(manifest, pairs) + [findings["suspects"][n] for n in kept],
     }, np.concatenate([np.stack(ends, axis=1), suspects[kept]])

@@ -8,7 +8,9 @@ import pandas as pd
 
 from facefold import cache
 from facefold.analysis.leaks import Copies, shared_people
+from facefold.auditing import people
 from facefold.auditing.store import AuditStore
+from facefold.datasets.identities import CLUSTERS, clusters
 from facefold.datasets.store import Dataset
 from facefold.duplicates import connected_groups, is_blank
 from facefold.duplicates.names import shared_stems
@@ -35,12 +37,18 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
     aligns = preparation["align"] and preparation["detector"] != "none"
     unaligned = (manifest["status"] == "ok") & ~manifest["aligned"]
     suspects, pairs = choose_suspects(manifest, copy_pairs(manifest, twins))
+    twice = people.subjects_twice(store, progress)
+    suspects = pd.concat([suspects, people.as_suspects(twice or [])])
+    grouped = clusters([store], progress) if people.wants_clusters(store) else None
+    groups, faces = people.describe_clusters(store, grouped) if grouped else (None, None)
     findings = {
         **table_findings(manifest, twins),
         "blank": int(blank.sum()),
         "blank_ids": manifest["id"][blank].tolist(),
         "unaligned": int(unaligned.sum()) if aligns else None,
         "shared_stems": _stems(manifest),
+        "groups": groups,
+        "look_alike_subjects": twice and people.name_pairs(manifest, manifest, twice),
         "notes": store.info["notes"],
         "pairs": pairs,
         "suspects": describe_pairs(manifest, suspects),
@@ -51,6 +59,9 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
         write_json(draft / "audit.json", findings)
         twins.to_parquet(draft / "twins.parquet")
         np.save(draft / "suspects.npy", pictures)
+        if grouped and faces is not None:
+            write_json(draft / CLUSTERS, grouped._asdict())
+            np.save(draft / "groups.npy", faces)
     return AuditStore(target)
 
 

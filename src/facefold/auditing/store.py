@@ -27,3 +27,9 @@ class AuditStore:
     def suspects(self) -> np.ndarray:
         """uint8 (n, 2, 64, 64, 3): the pairs that `findings["suspects"]` describes."""
         return np.load(self.folder / "suspects.npy")
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """uint8 (n, 10, 64, 64, 3): some faces of each of `findings["groups"]`."""
+        path = self.folder / "groups.npy"
+        return np.load(path) if path.exists() else np.empty(0, np.uint8)

@@ -34,6 +34,7 @@ def audit(
     exclude: options.Exclude = None,
     detector: options.Detector = None,
     detector_weights: options.DetectorWeights = None,
+    identity_model: options.IdentityModel = None,
 ) -> None:
     """Find what is wrong with a data set, or with someone else's result on it."""
     from facefold.auditing import audit as workflow
@@ -63,6 +64,7 @@ def audit(
                 exclude=exclude,
                 detector=detector,
                 detector_weights=detector_weights,
+                identity_model=identity_model,
             ),
             progress=progress,
         )

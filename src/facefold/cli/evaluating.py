@@ -65,6 +65,7 @@ def evaluate(
     exclude: options.Exclude = None,
     detector: options.Detector = None,
     detector_weights: options.DetectorWeights = None,
+    identity_model: options.IdentityModel = None,
     limit: options.Limit = None,
     preparation: options.OtherPreparation = None,
 ) -> None:
@@ -83,6 +84,7 @@ def evaluate(
         exclude=exclude,
         detector=detector,
         detector_weights=detector_weights,
+        identity_model=identity_model,
         limit=limit,
     )
     runs: list[dict[str, Any]] = [{"model": bundle} for bundle in model or ()]

@@ -39,6 +39,14 @@ Detector = Annotated[
 DetectorWeights = Annotated[
     str | None, Option(help="The file of YuNet's or dlib's model.", rich_help_panel=_READING)
 ]
+IdentityModel = Annotated[
+    Path | None,
+    Option(
+        metavar="ONNX",
+        help="A face-recognition model to tell people apart, in place of the shipped one.",
+        rich_help_panel=_READING,
+    ),
+]
 Images = Annotated[
     Path | None,
     Option(metavar="FOLDER", help="Where the paths of a table start.", rich_help_panel=_READING),
@@ -77,8 +85,8 @@ Protocols = Annotated[
     list[str] | None,
     Option(
         "--protocol",
-        help="Such as holdout, kfold, subject-kfold, loso, given or learning-curve. "
-        "Repeatable; by default, those that suit the data.",
+        help="Such as holdout, kfold, subject-kfold, loso, cluster-kfold, given or "
+        "learning-curve. Repeatable; by default, those that suit the data.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -100,6 +108,7 @@ def preparation(
     where: list[str] | None = None,
     exclude: Path | None = None,
     images: Path | None = None,
+    identity_model: Path | None = None,
     **others: Any,
 ) -> dict[str, Any]:
     """The reading options that were given, as the keys of a data set in params.yaml."""
@@ -113,6 +122,7 @@ def preparation(
         where=values or None,
         exclude=exclude and portable(exclude),
         images=images and portable(images),
+        identity_model=identity_model and portable(identity_model),
         **others,
     )
 

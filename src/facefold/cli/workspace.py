@@ -38,6 +38,7 @@ def add(
     exclude: options.Exclude = None,
     detector: options.Detector = None,
     detector_weights: options.DetectorWeights = None,
+    identity_model: options.IdentityModel = None,
 ) -> None:
     """Version a data set with DVC, and add its experiments to params.yaml."""
     from facefold.cli.terminal import showing_progress
@@ -59,6 +60,7 @@ def add(
                 exclude=exclude,
                 detector=detector,
                 detector_weights=detector_weights,
+                identity_model=identity_model,
             ),
             progress=progress,
         )

@@ -47,6 +47,7 @@ def cached_faces(raw: RawData, progress: Progress = SILENT) -> Dataset:
         raw.manifest.to_csv(),
         [raw.layout, raw.notes, raw.preparation.model_dump()],
         weights_digest(raw.preparation.detector_weights),
+        weights_digest(raw.preparation.identity_model),
     )
     if not folder.exists():
         prepare_faces(raw, sources, raw.preparation, folder, progress)
@@ -134,6 +135,7 @@ def prepare_faces(
             "preparation": preparation.model_dump(),
             "raw_digest": value_digest(sources.to_numpy().tolist()),
             "faces_digest": value_digest([digest, manifest.to_csv(lineterminator="\n")]),
+            "identity_digest": weights_digest(preparation.identity_model),
             "notes": notes,
             "understood": dataset.understood,
         }

@@ -1,13 +1,14 @@
 """The samples of an experiment: those of one data set, or of several under one manifest."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from facefold import cache
+from facefold.datasets.identities import clusters, people_in_both
 from facefold.datasets.store import THUMBNAIL, Dataset
 from facefold.datasets.tensors import Tensors
 from facefold.duplicates import find_twins, named_pairs
@@ -15,7 +16,7 @@ from facefold.duplicates.groups import with_twins
 from facefold.errors import UserError, suggest
 from facefold.files import atomic
 from facefold.progress import Progress
-from facefold.protocols.protocol import OWN_SUBJECT
+from facefold.protocols.protocol import CLUSTER, OWN_SUBJECT, SAME_FACES
 from facefold.settings.recipe import Extraction
 from facefold.sources import code_digest
 
@@ -29,12 +30,18 @@ class Selection:
     manifest: pd.DataFrame
     twins: pd.DataFrame  # As rows of `manifest`.
     places: np.ndarray
+    sitters: bool = False  # Its clusters seem to be people who sat for a study.
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The (T, S, S, C) that every training set can give, so that none stands out by it."""
         trained = self.sets[:-1] if self.has_test_set else self.sets
         return tuple(map(min, zip(*(data.faces.shape[1:] for data in trained), strict=True)))
+
+    def with_clusters(self, progress: Progress) -> "Selection":
+        numbers, sitters = clusters(self.sets, progress)
+        manifest = self.manifest.assign(**{CLUSTER: np.array(numbers)[self.places]})
+        return replace(self, manifest=manifest, sitters=sitters)
 
     def tensors(self, extraction: Extraction, progress: Progress) -> list[Tensors]:
         return [data.tensors(extraction, self.shape, progress) for data in self.sets]
@@ -65,6 +72,7 @@ def select(
         manifest, twins = sets[0].stored_manifest(), sets[0].twins(progress)
     else:
         manifest, between = join_sets(train, test, progress)
+        manifest[SAME_FACES] = _same_faces(sets, progress)
         starts = np.cumsum([0, *map(len, sets)])
         within = [
             _moved(data.twins(progress), starts[n], starts[n]) for n, data in enumerate(train)
@@ -123,6 +131,16 @@ def join_sets(
         for first, second in combinations(range(len(sets)), 2)
     ]
     return manifest, pd.concat(twins, ignore_index=True)
+
+
+def _same_faces(sets: Sequence[Dataset], progress: Progress) -> np.ndarray:
+    """For each sample, the other sets that seem to show people of its own set, a name a line."""
+    others: dict[str, list[str]] = {data.name: [] for data in sets}
+    for first, second in combinations(sets, 2):
+        if people_in_both(first, second, progress) is not None:
+            others[first.name].append(second.name)
+            others[second.name].append(first.name)
+    return np.repeat(["\n".join(others[data.name]) for data in sets], list(map(len, sets)))
 
 
 def _twins_between(first: Dataset, second: Dataset, progress: Progress) -> pd.DataFrame:

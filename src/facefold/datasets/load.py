@@ -14,6 +14,7 @@ from facefold.datasets.memory import raw_from_arrays, raw_from_frame
 from facefold.datasets.opening import open_raw
 from facefold.datasets.store import Dataset
 from facefold.errors import UserError
+from facefold.identity.embedding import check_model
 from facefold.progress import SILENT, Progress
 from facefold.settings.paths import AUDIT, FACES, RAW, portable
 from facefold.settings.preparation import Preparation
@@ -74,6 +75,7 @@ def open_source(
 def crop(data: RawData | Dataset, progress: Progress) -> Dataset:
     if isinstance(data, Dataset):
         return data
+    check_model(data.preparation.identity_model)
     path = "" if data.digest else portable(data.path)
     folder = cached_faces(data, progress).folder
     return Dataset(folder, data.name, portable(data.root), path, data.archive)

@@ -69,12 +69,22 @@ class Dataset:
         >>> for fold in data.folds("loso"):
         ...     tested = data.manifest.iloc[fold.test]
         """
+        from facefold.datasets.identities import clusters
         from facefold.duplicates.groups import with_twins
-        from facefold.protocols.registry import LEARNING_CURVE, check_name, make_folds
+        from facefold.protocols.protocol import CLUSTER
+        from facefold.protocols.registry import (
+            CLUSTER_KFOLD,
+            LEARNING_CURVE,
+            check_name,
+            make_folds,
+        )
 
         if isinstance(protocol, str):
             check_name("subjects-N" if protocol == LEARNING_CURVE else protocol)
-        return make_folds(protocol, with_twins(self.stored_manifest(), self.twins()), count)
+        manifest = with_twins(self.stored_manifest(), self.twins())
+        if protocol == CLUSTER_KFOLD:
+            manifest[CLUSTER] = clusters([self], SILENT).numbers
+        return make_folds(protocol, manifest, count)
 
     @property
     def clips(self) -> bool:

@@ -275,4 +275,6 @@ def _folder(experiment: Experiment) -> str:
         [method.recipe.model_dump(), own_code, splitters],
         [study.seeds, study.folds, study.threads, experiment.validation_only],
     ]
+    if model := sets[0].info.get("identity_digest"):
+        identity.append([model])
     return f"{experiment.name}-{value_digest(identity)[:6]}"

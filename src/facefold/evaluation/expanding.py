@@ -11,6 +11,7 @@ from facefold.errors import UserError
 from facefold.evaluation.method import Method
 from facefold.files import value_digest
 from facefold.protocols.registry import (
+    CLUSTER_KFOLD,
     CROSS_DATASET,
     LEAVE_ONE_DATASET_OUT,
     default_protocols,
@@ -68,7 +69,8 @@ def arrangements(
     if CROSS_DATASET in protocols:
         for data in train:
             own = defaults(data)
-            strictest = "subject-kfold" if "subject-kfold" in own else min(own, key=rank)
+            sure = [protocol for protocol in own if protocol != CLUSTER_KFOLD]
+            strictest = "subject-kfold" if "subject-kfold" in own else min(sure, key=rank)
             yield Arrangement([data], None, [strictest])
         for first, second in permutations(train, 2):
             yield Arrangement([first], second, [CROSS_DATASET])

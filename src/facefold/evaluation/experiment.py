@@ -21,7 +21,7 @@ from facefold.features.extract import SWIFT
 from facefold.models.subset import Features
 from facefold.progress import Progress
 from facefold.protocols.protocol import Fold
-from facefold.protocols.registry import make_folds, named
+from facefold.protocols.registry import CLUSTER_KFOLD, make_folds, named
 from facefold.records.record import SEEN, Record
 from facefold.settings.params import Study
 from facefold.settings.recipe import FER_LAYOUTS
@@ -46,12 +46,13 @@ class Experiment:
         selection = self.selection(progress)
         # Every protocol is checked before any is trained.
         protocols = named(self.protocols, selection.manifest, self.study.folds)
-        plans = {name: self._folds(protocol, selection) for name, protocol in protocols.items()}
+        plans = self._plans(protocols, selection, progress)
+        protocols = {name: protocols[name] for name in plans}
         tensors = selection.tensors(self.method.recipe.extraction, progress)
         inputs = inputs_of(selection, tensors)
         records = []
         with tracker or nullcontext():  # So that no protocol waits for MLflow.
-            for protocol, folds in plans.items():
+            for protocol, (selection, folds) in plans.items():
                 study = self.study
                 fits = plan_fits(self.method, inputs, folds, study.seeds, study.threads, progress)
                 stated = self._stated(protocol, protocols, fits[0].threads)
@@ -71,16 +72,33 @@ class Experiment:
                     tracker.add(record)
         return records
 
-    def selection(self, progress: Progress) -> Selection:
+    def selection(self, progress: Progress, clustered: bool = False) -> Selection:
         """Its samples, marked where the model has seen them before any fit."""
         recipe, estimator = self.method.recipe, self.method.estimator
         selection = select(self.train, self.test, recipe.classes, progress)
+        if clustered:
+            selection = selection.with_clusters(progress)
         if not estimator.labels:
             return with_weights_columns(selection, starting_data(recipe))
         seen = estimator.template.was_trained_on(selection.manifest["digest"])
         if seen is None:
             return selection
         return replace(selection, manifest=selection.manifest.assign(**{SEEN: seen}))
+
+    def _plans(
+        self, protocols: dict[str, Any], selection: Selection, progress: Progress
+    ) -> dict[str, tuple[Selection, list[Fold]]]:
+        """Only the faces show whether cluster-kfold can run, so it gives way to any others."""
+        plans = {}
+        for name, protocol in protocols.items():
+            own = self.selection(progress, clustered=True) if name == CLUSTER_KFOLD else selection
+            try:
+                plans[name] = own, self._folds(protocol, own)
+            except UserError as error:
+                if name != CLUSTER_KFOLD or len(protocols) == 1:
+                    raise
+                progress.notice(f"{self.label}: {name} is left out. {error}")
+        return plans
 
     def _folds(self, protocol: Any, selection: Selection) -> list[Fold]:
         folds = make_folds(protocol, selection.manifest, self.study.folds)

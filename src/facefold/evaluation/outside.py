@@ -21,7 +21,7 @@ from facefold.files import value_digest
 from facefold.labels import ordered
 from facefold.progress import Progress
 from facefold.protocols.protocol import Fold
-from facefold.protocols.registry import AS_IS, check_name, make_folds
+from facefold.protocols.registry import AS_IS, CLUSTER_KFOLD, check_name, make_folds
 from facefold.records.record import NO_ANSWER, PROBABILITY, Record
 from facefold.settings.recipe import Recipe
 
@@ -40,6 +40,8 @@ def record_predictions(
 ) -> Record:
     """`protocol`, with `count` folds, names the folds where the table does not show them."""
     selection = select([data], None, None, progress)
+    if protocol == CLUSTER_KFOLD:
+        selection = selection.with_clusters(progress)
     manifest = selection.manifest
     subset = any(data.info["preparation"].get(key) for key in ("where", "exclude", "limit"))
     table = read_predictions(source, manifest, Path(data.raw), labels, subset=subset)

@@ -88,6 +88,7 @@ def score_and_write(
     pictures = {
         "mistakes": selection.thumbnails(mistakes["row"].to_numpy(int)),
         "suspects": audit.suspects,
+        "groups": audit.groups,
         "mean_face": some.mean(0).astype("u1"),
         **{f"saliency.{n}": heat for n, heat in enumerate(results.saliency.values())},
     }

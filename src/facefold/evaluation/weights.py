@@ -17,10 +17,10 @@ from facefold.features.extract import SWIFT
 from facefold.files import file_digest
 from facefold.inference.bundle import SEEN, SHIPPED, fingerprints
 from facefold.models.named import file_names
-from facefold.protocols.protocol import OWN_SUBJECT
+from facefold.protocols.protocol import CLUSTER, OWN_SUBJECT
 from facefold.records.record import WEIGHTS_OVERLAP, WEIGHTS_SEEN
 from facefold.settings.defaults import PACKAGE
-from facefold.settings.recipe import Recipe
+from facefold.settings.recipe import FER_LAYOUTS, Recipe
 
 _KEY = "facefold.trained_on"
 # How the tensors' names begin in any network that facefold has trained.
@@ -79,11 +79,13 @@ def with_weights_columns(selection: Selection, data: Sequence[TrainedOn]) -> Sel
     for current, own in selection.by_set(np.arange(len(manifest))):
         subjects = _subjects(own)
         for part in data:
-            for state, rows in _overlaps(part, current.info, subjects):
+            for state, rows in _overlaps(part, current.info, subjects, selection.sitters):
                 found[rows[found[rows] != "known"]] = state
         found[own.index[seen[own.index] | subjects.isin(subjects[seen[own.index]].dropna())]] = (
             "known"
         )
+    if CLUSTER in manifest:
+        found[manifest[CLUSTER].isin(manifest[CLUSTER][seen])] = "known"
     if (found == "").all():
         return selection
     columns = {WEIGHTS_SEEN: seen, WEIGHTS_OVERLAP: found}
@@ -91,7 +93,7 @@ def with_weights_columns(selection: Selection, data: Sequence[TrainedOn]) -> Sel
 
 
 def _overlaps(
-    part: TrainedOn, info: dict[str, str], subjects: pd.Series
+    part: TrainedOn, info: dict[str, str], subjects: pd.Series, sitters: bool
 ) -> Iterator[tuple[str, pd.Index]]:
     """The rows of one data set whose subjects `part` shows, or may show."""
     if not part.layout:
@@ -101,6 +103,8 @@ def _overlaps(
     for subject, rows in subjects.fillna("").groupby(subjects.fillna("")).groups.items():
         if is_same_set:
             state = "known" if subject in part.subjects else "apart"
+        elif sitters and part.layout in FER_LAYOUTS and info["layout"] not in FER_LAYOUTS:
+            state = "apart"  # As for a study's named subjects.
         else:
             state = overlap(
                 part.layout, part.subjects, info["layout"], [subject] if subject else []

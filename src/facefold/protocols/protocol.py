@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 # string so that checking a protocol's name loads no pandas.
 Manifest: TypeAlias = "pd.DataFrame"
 OWN_SUBJECT = "subject.name"  # A column of a joint manifest: the subject as its own set names it.
+SAME_FACES = "identity.shared"  # Another: the sets that seem to share people with its own.
+CLUSTER = "identity.cluster"  # The group of look-alikes, which only cluster-kfold is given.
 
 
 @dataclass(frozen=True)

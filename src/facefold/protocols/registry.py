@@ -9,6 +9,7 @@ from facefold.errors import UserError, suggest
 from facefold.protocols import (
     adapt,
     as_is,
+    cluster_kfold,
     cross_dataset,
     given,
     holdout,
@@ -24,6 +25,7 @@ from facefold.protocols.splitter import folds_of
 from facefold.protocols.splitting import TooFewError
 
 AS_IS = "as-is"  # For a finished model, so no recipe can ask for it.
+CLUSTER_KFOLD = "cluster-kfold"
 CROSS_DATASET = "cross-dataset"
 LEAVE_ONE_DATASET_OUT = "leave-one-dataset-out"
 LEARNING_CURVE = "learning-curve"  # Stands for several of `subjects-N`.
@@ -35,6 +37,7 @@ PROTOCOLS: dict[str, Protocol] = {
     "subject-kfold": subject_kfold.PROTOCOL,
     LEAVE_ONE_DATASET_OUT: leave_one_dataset_out.PROTOCOL,
     CROSS_DATASET: cross_dataset.PROTOCOL,
+    CLUSTER_KFOLD: cluster_kfold.PROTOCOL,
     "given": given.PROTOCOL,
     "kfold": kfold.PROTOCOL,
     "holdout": holdout.PROTOCOL,
@@ -131,7 +134,14 @@ def default_protocols(manifest: Manifest, cheap: bool) -> list[str]:
     affordable = cheap and subjects * len(manifest) <= _LOSO_BUDGET
     if subjects in (3, 4) or (subjects >= 5 and affordable):
         chosen.append("loso")
+    if infers_people(manifest):
+        chosen.append(CLUSTER_KFOLD)
     return chosen
+
+
+def infers_people(manifest: Manifest) -> bool:
+    """Whether nothing but the faces can set people apart."""
+    return "subject" not in manifest and "split" not in manifest
 
 
 def rank(name: str) -> int:

@@ -12,6 +12,7 @@ class Outcomes:
     """One row an answer: `id`, `seed`, `label`, `predicted`, and `subject` where all are known."""
 
     answers: pd.DataFrame
+    units: str = "people"  # What `subject` holds: those, or "groups" of look-alikes.
 
     @cached_property
     def samples(self) -> pd.MultiIndex:
@@ -26,4 +27,4 @@ class Outcomes:
     def only(self, samples: pd.MultiIndex) -> tuple["Outcomes", np.ndarray]:
         """The answers on `samples`, and the place of each one's sample among them."""
         places = samples.get_indexer(self.samples)
-        return Outcomes(self.answers[places >= 0]), places[places >= 0]
+        return Outcomes(self.answers[places >= 0], self.units), places[places >= 0]

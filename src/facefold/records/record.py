@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from facefold.errors import UserError
 from facefold.files import atomic, file_digest, read_json, value_digest, write_json
-from facefold.protocols.protocol import Fold
+from facefold.protocols.protocol import CLUSTER, Fold
 from facefold.records import migration
 from facefold.records.outcomes import Outcomes
 from facefold.records.run import Run, data_sets
@@ -72,13 +72,14 @@ class Tables:
         )
 
     def outcomes(self, chosen: np.ndarray | None = None) -> Outcomes:
-        """All `answers`, or the `chosen` ones, each with its subject."""
+        """All `answers`, or the `chosen` ones, each with its subject, or else its cluster."""
         answers = self.answers if chosen is None else self.answers[chosen]
         outcomes = answers[["id", "seed", "label", "predicted"]]
-        if "subject" in self.table("samples"):
-            subjects = self.table("samples")["subject"].array[answers["row"].to_numpy()]
-            if not subjects.isna().any():
-                outcomes = outcomes.assign(subject=subjects)
+        for column, units in (("subject", "people"), (CLUSTER, "groups")):
+            if column in self.table("samples"):
+                subjects = self.table("samples")[column].array[answers["row"].to_numpy()]
+                if not pd.isna(subjects).any():
+                    return Outcomes(outcomes.assign(subject=subjects), units)
         return Outcomes(outcomes)
 
 

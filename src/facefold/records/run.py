@@ -19,6 +19,7 @@ class DataInfo(TypedDict):
     faces_digest: str
     features_digest: str | None  # None where the predictions were made elsewhere.
     extract_seconds: float
+    identity_digest: NotRequired[str | None]  # Of the face-recognition model, if one was named.
     understood: NotRequired[dict[str, Any]]  # How the files were read.
 
 

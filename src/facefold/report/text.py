@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from facefold.protocols.cluster_kfold import FEWEST
 from facefold.report.wording import (
     CONFIDENCE,
     count,
@@ -47,6 +48,7 @@ def problems(findings: Findings) -> list[str]:
         found += _leaks(validation, "validation sample", None)
     if names := findings.get("shared_names"):
         found.append(f"Subjects of the same name are in {against} too: {listing(names)}.")
+    found += _people(findings)
     samples, conflicts = findings["samples"], findings["conflicts"]
     if copies := samples - findings["distinct_photos"]:
         exact = samples - findings["distinct"]
@@ -85,9 +87,13 @@ def unchecked(findings: Findings) -> list[str]:
     official = findings["leaks"]["test"] or findings["leaks"]["validation"]
     leaks = official or (findings.get("predictions") or {}).get("leaks")
     if leaks is None:
-        return ["With no training set or official split to compare, leaks cannot be checked."]
-    if findings.get("against") and findings["subjects"]:
-        return ["People are matched by name alone, so one may be in both sets under two names."]
+        return [
+            *_groups(findings.get("groups")),
+            "With no training set or official split to compare, leaks cannot be checked.",
+        ]
+    if shared := findings.get("shared_faces"):
+        unsure = "No face suggests that the sets share people, but a small model can miss some."
+        return [] if shared["seem_shared"] else [unsure]
     if leaks["people"] is None:
         return ["People are unknown, so the same person may be on both sides."]
     return []
@@ -121,6 +127,28 @@ def prediction_lines(result: Findings) -> list[str]:
             f"on them, {percent(free['accuracy_on_leaked'])}."
         )
     return lines
+
+
+def _people(findings: Findings) -> list[str]:
+    """A model's guesses, so they are worded as such, and unnamed people are not counted."""
+    found = []
+    if (shared := findings.get("shared_faces")) and shared["seem_shared"]:
+        who = [pair["second"] for pair in shared["subjects"]]
+        names = f" Subjects who look like someone there: {listing(who)}." if who else ""
+        found.append(f"The set seems to share people with {findings['against']}.{names}")
+    if twice := findings.get("look_alike_subjects"):
+        pairs = [" and ".join(sorted((pair["first"], pair["second"]))) for pair in twice]
+        found.append(f"Subjects who look like one person: {listing(pairs)}.")
+    return found
+
+
+def _groups(groups: list[Findings] | None) -> list[str]:
+    if not groups:
+        return []
+    formed = f"The faces form {count(len(groups), 'group')} of look-alikes"
+    if len(groups) < FEWEST:
+        return [f"{formed}: the set seems to hold too few people for a score on new faces."]
+    return [f"{formed}, which cluster-kfold keeps apart."]
 
 
 def _stems(stems: Findings | None) -> list[str]:

@@ -80,7 +80,8 @@ def _certainty(own: DatasetResults, ranking: Ranking) -> list[str]:
     first, *others = ranking.records
     score, metrics = own.score(first), first.metrics
     people = count(len(metrics["people"]), "person", "people")
-    units = people if score.over == "people" else count(metrics["n"], "sample")
+    samples = count(metrics["n"], "sample")
+    units = {"people": people, "groups": "groups of look-alikes", "samples": samples}[score.over]
     sentences = [f"{CONFIDENCE} {span(score._asdict())}, over {units}."]
     if leak_free := without_leaks(first, own.metric):
         sentences.append(f"{capitalised(leak_free)}.")

@@ -27,6 +27,7 @@ class Preparation(Settings):
     exclude: str | None = None  # A table or list of samples to leave out.
     detector: Literal["viola-jones", "yunet", "dlib", "none"] = "viola-jones"
     detector_weights: str | None = None
+    identity_model: str | None = None  # An ONNX face-recognition model, in place of our own.
     align: bool = True
     size: Annotated[int, Field(ge=16, le=1024)] | None = None
     frames: PositiveInt = 8
@@ -46,7 +47,7 @@ class Preparation(Settings):
             return where
         return {str(column): _texts(values) for column, values in where.items()} or None
 
-    @field_validator("images", "exclude", mode="before")
+    @field_validator("images", "exclude", "identity_model", mode="before")
     @classmethod
     def _path_as_text(cls, path: Any) -> Any:
         return Path(path).as_posix() if isinstance(path, PathLike) else path

@@ -14,10 +14,17 @@ from facefold.datasets.cropping import natural_size
 from facefold.datasets.opening import dataset_name, open_raw
 from facefold.errors import UserError
 from facefold.faces import load_detector
+from facefold.identity.embedding import check_model
 from facefold.models.estimator import Estimator
 from facefold.models.registry import build_estimator
 from facefold.progress import Progress
-from facefold.protocols.registry import check_protocols, default_protocols, make_folds, named
+from facefold.protocols.registry import (
+    CLUSTER_KFOLD,
+    check_protocols,
+    default_protocols,
+    make_folds,
+    named,
+)
 from facefold.settings.editing import editing_params, put
 from facefold.settings.params import NAME, Experiment, Params, load_params
 from facefold.settings.paths import RAW
@@ -86,6 +93,7 @@ def add_dataset(
             raise UserError(f"datasets.{name} has another {key}; edit it in params.yaml.")
     weights = settings.detector_weights
     load_detector(settings.detector, Path(weights) if weights else None)
+    check_model(settings.identity_model)
 
     planned = _experiments(params, name, dataset, methods, protocols)
     rewritten = name != here and import_dataset(dataset, RAW / name, progress)
@@ -143,7 +151,9 @@ def _count_fits(dataset: RawData, protocols: Sequence[str]) -> int:
     if {"cross-dataset", "leave-one-dataset-out"}.intersection(protocols):
         raise UserError("Add the sets first, then name them under `cross` in params.yaml.")
     manifest = dataset.manifest.assign(group=np.arange(len(dataset.manifest)))
-    return sum(len(make_folds(protocol, manifest)) for protocol in named(protocols, manifest, 5))
+    drawn = [protocol for protocol in named(protocols, manifest, 5) if protocol != CLUSTER_KFOLD]
+    waiting = 5 if CLUSTER_KFOLD in protocols else 0  # Its folds need the faces.
+    return waiting + sum(len(make_folds(protocol, manifest)) for protocol in drawn)
 
 
 def _within_minutes(estimator: Estimator, dataset: RawData, fits: int) -> dict[str, Any]:

@@ -68,6 +68,7 @@ def _data_plans(params: Params) -> dict[str, Any]:
         plans[f"faces/{name}"] = [
             *_code("datasets.cropping", "datasets.opening"),
             weights_digest(preparation.detector_weights),
+            weights_digest(preparation.identity_model),
             preparation.exclude_digest(),
         ]
     return plans
