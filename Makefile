@@ -4,13 +4,16 @@ BIN := $(CURDIR)/.venv/bin
 # DVC finds the stages' commands through the PATH.
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test test-integration lint install
+.PHONY: run test test-acceptance test-integration lint install
 
 run: install
 	"$(BIN)/dvc" repro
 
 test: install
 	"$(BIN)/pytest" -n 2 --dist loadfile
+
+test-acceptance: install
+	"$(BIN)/pytest" tests/evaluation/test_acceptance.py
 
 test-integration: export PATH := $(PATH):$(CURDIR)/.venv/seaweedfs/bin
 test-integration: .venv/integration

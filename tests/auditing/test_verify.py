@@ -52,6 +52,17 @@ def test_untouched_records_pass_wherever_they_move(loso):
     assert (verdict.records, verdict.mismatches, verdict.unchecked) == (2, [], [])
 
 
+def test_a_metric_that_facefold_has_gained_since_is_no_fault(loso, monkeypatch):
+    def newer(record):
+        metrics = summarise(record)
+        return metrics | {"kappa": 0.5, "interval": metrics["interval"] | {"level": 0.95}}
+
+    monkeypatch.setattr("facefold.auditing.checks.summarise", newer)
+    assert faults() == ""
+    edit_run(loso, lambda content: content["metrics"]["people"].pop("P01"))
+    assert "metrics.people.P01" in faults()
+
+
 def test_an_edited_prediction_fails(loso):
     edit_table(loso, "predictions", lambda table: table.assign(predicted=table["label"]))
     assert "do not follow from their probabilities" in faults()

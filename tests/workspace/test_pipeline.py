@@ -76,6 +76,14 @@ def test_changed_data_is_never_left_stale(run, workspace):
     assert (workspace / "dvc_plots/index.html").is_file()
 
 
+def test_a_recipe_that_is_forced_into_the_lock_fails_verify(run, workspace):
+    recipe = workspace / "pipelines/hog-svm.yaml"
+    recipe.write_text((text := recipe.read_text()).replace("equalise: true", "equalise: false"))
+    run("dvc", "commit", "--force")
+    assert "input.equalise is no longer" in run("facefold", "verify", status=1).stdout
+    recipe.write_text(text)
+
+
 def test_a_missing_record_fails_verify(run, workspace):
     shutil.rmtree(workspace / "results" / EXPERIMENT)
     assert "the record is missing" in run("facefold", "verify", status=1).stdout
