@@ -21,8 +21,7 @@ def convert(
     """`present` has the class of each of the model's outputs."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            options = {"zipmap": False} if probabilities else None
-            proto = to_onnx(model, example, target_opset=OPSET, options=options)
+            proto = to_onnx(model, example, target_opset=OPSET)
         label, scores = (output.name for output in proto.graph.output)
     except Exception as error:  # Each converter has its own.
         cause = " ".join(str(error).split())[:200]
@@ -31,6 +30,10 @@ def convert(
             f"({cause})."
         ) from error
     graph = proto.graph
+    # Most converters end by turning the scores into dictionaries; not all can be told not to.
+    for last in [node for node in graph.node if node.op_type == "ZipMap"]:
+        scores = last.input[0]
+        graph.node.remove(last)
 
     def constant(value: Any, kind: type = np.float32) -> str:
         name = f"constant{len(graph.initializer)}"

@@ -19,7 +19,7 @@ from facefold.settings.schema import dotted, load_yaml, override
 _STAGES = Path("dvc.yaml")
 _OLD_COMMENT = "# Each is a stage that computes the input of the experiments that name it.\n"
 # For each stage, what stands in place of a dependency.
-_DEPENDENCIES = {
+_DEPENDENCIES: dict[str, dict[str, str | None]] = {
     "features": {"data/faces/${item.dataset}": "data/faces/${key}"},
     "evaluate": {"data/features/${item.features}": "data/features/${item.dataset}/${key}.json"},
     "cross": {
