@@ -35,10 +35,9 @@ from facefold.workspace.init import init_workspace
 PARAMS = """\
 generated: {drawn: {people: 6, takes: 1}}
 datasets: {drawn: {detector: none, size: 32}}
-features: {hog: {dataset: drawn}, grey: {dataset: drawn}}
 experiments:
-  svm: {dataset: drawn, method: hog-svm, features: hog, protocols: [kfold, loso]}
-  net: {dataset: drawn, method: slow, features: grey, protocols: [subject-kfold], folds: 3}
+  svm: {dataset: drawn, method: hog-svm, protocols: [kfold, loso]}
+  net: {dataset: drawn, method: slow, protocols: [subject-kfold], folds: 3}
 """
 RECIPE = """\
 input: {size: 32, probes: 8}
@@ -62,7 +61,11 @@ class Slow(nn.Sequential):
 """
 NET = "evaluate@net"
 WAYS = ("Ctrl-C", "kill -9 all", "kill -9 dvc", "kill -9 stage")
-KEPT = {"folds": "jobs/*/answers.npz", "trials": "trials/*/*.json", "epochs": "jobs/*/epoch.ckpt"}
+KEPT = {
+    "folds": "fits/*/outcome.npz",
+    "trials": "trials/*/*.json",
+    "epochs": "unfinished/*/epoch.ckpt",
+}
 COMPARED = ("predictions", "stress", "curves", "trials")
 
 
@@ -86,7 +89,7 @@ class Repro:
         while self.process.poll() is None:
             for stage in re.findall(r"[Ss]tage '([^']+)'", self.log.read_text()):
                 self.reached.setdefault(stage, time.monotonic())
-            for path in self.kept("jobs/*/curve.json"):
+            for path in self.kept("unfinished/*/curve.json"):
                 with suppress(FileNotFoundError):
                     if path.stat().st_mtime_ns > self.started:
                         self.trained[path.parent.name] = read_json(path)[0]["epoch"] - 1
@@ -98,7 +101,7 @@ class Repro:
         return False
 
     def kept(self, pattern: str) -> list[Path]:
-        with suppress(FileNotFoundError):  # A finished stage is deleting its work.
+        with suppress(FileNotFoundError):  # A finished fit is deleting its work.
             return list(self.workspace.glob(f".facefold/{pattern}"))
         return []
 

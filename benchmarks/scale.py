@@ -7,6 +7,7 @@ Needs Linux. Set OMP_NUM_THREADS=1.
 """
 
 import argparse
+import os
 import re
 import tempfile
 import time
@@ -24,10 +25,10 @@ from facefold.auditing.predictions import score_predictions
 from facefold.datasets import read_dataset
 from facefold.datasets.cropping import hash_sources, prepare_faces
 from facefold.datasets.store import Dataset
-from facefold.datasets.tensors import extract_features
+from facefold.files import write_json
 from facefold.labels import LABELS
 from facefold.protocols.registry import make_folds
-from facefold.records.record import PROBABILITY, Tables, folds_table, write_record
+from facefold.records.record import PROBABILITY, Tables, folds_table
 from facefold.settings.preparation import Preparation
 from facefold.settings.recipe import Extraction
 
@@ -67,7 +68,8 @@ def faces(folder: Path) -> None:
 
 def features(folder: Path) -> None:
     extraction = Extraction(size=48, equalise=True)
-    extract_features(Dataset(folder / "faces"), extraction, folder / "features")
+    os.environ["FACEFOLD_CACHE"] = tempfile.mkdtemp(dir=folder)
+    Dataset(folder / "faces").tensors(extraction)
 
 
 def label_table(folder: Path) -> None:
@@ -94,7 +96,9 @@ def record(folder: Path) -> None:
     )
     tables = {"samples": manifest, "folds": drawn, "predictions": predictions, "twins": NO_TWINS}
     tables |= {"stress": pd.DataFrame(), "neighbours": pd.DataFrame()}
-    write_record(folder / "record", {"metrics": summarise(Tables(tables))}, tables, {})
+    write_json(folder / "metrics.json", summarise(Tables(tables)))
+    for name, table in tables.items():
+        table.to_parquet(folder / f"{name}.parquet")
 
 
 def prediction_table(folder: Path) -> None:

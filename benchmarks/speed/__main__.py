@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.speed.timing import Bench
 
 NAMES = ("reading", "svm", "training", "search", "audit", "commands", "tracking", "predicting")
-ON_REQUEST = ("memory", "device", "launching")
+ON_REQUEST = ("memory", "device", "launching", "trials")
 SCALES = {"small": 1, "large": 10}
 
 

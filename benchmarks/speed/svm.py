@@ -6,7 +6,7 @@ from uuid import uuid4
 import numpy as np
 from skimage import feature
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 from benchmarks.speed.timing import seconds, timed
 from facefold.datasets.cropping import cached_faces
@@ -19,7 +19,8 @@ from facefold.evaluation.runner import run_fits
 from facefold.features.extract import Extractor
 from facefold.features.hog import hog
 from facefold.features.lbp import lbp_codes
-from facefold.models.subset import Features
+from facefold.models.primal import fit_squared_hinge
+from facefold.models.subset import Features, Subset
 from facefold.progress import SILENT
 from facefold.protocols.registry import make_folds
 from facefold.settings.preparation import Preparation
@@ -38,6 +39,7 @@ def run(bench):
     pictures = extractor(store.faces)[:, 0, :, :, 0]
     descriptors(bench, pictures)
     nested_study(bench, store.manifest, hog(pictures))
+    primal_solver(bench)
 
 
 def descriptors(bench, pictures):
@@ -81,3 +83,18 @@ def nested_study(bench, manifest, values):
     what = f"Nested SVM study on {len(values):,} x {values.shape[1]:,} values"
     equal = np.equal(first, second).sum()
     bench.show(f"{what} ({equal:,} equal predictions)", fast, "`GridSearchCV`", slow)
+
+
+def primal_solver(bench):
+    """On HOG of noisy textures, whose seven classes overlap as expressions in the wild do."""
+    count, rng = 2000 * bench.scale, np.random.default_rng(0)
+    targets = rng.integers(7, size=count)
+    textures = rng.normal(0, 6, (7, 48, 48))[targets] + rng.normal(128, 40, (count, 48, 48))
+    values = hog(textures.clip(0, 255).astype(np.uint8))
+    train = Subset(Features(values), np.arange(count), targets, 7)
+    (weights, bias), fast = timed(lambda: fit_squared_hinge(train, np.full(count, 0.1)))
+    theirs, slow = timed(lambda: LinearSVC(C=0.1, intercept_scaling=100).fit(values, targets))
+    equal = np.mean((values @ weights + bias).argmax(1) == theirs.predict(values))
+    bench.show(
+        f"Primal SVM on {count:,} x 900 values ({equal:.1%} equal)", fast, "`LinearSVC`", slow
+    )

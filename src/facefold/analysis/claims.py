@@ -11,12 +11,13 @@ from facefold.analysis import leaks
 from facefold.protocols.protocol import CLUSTER, OWN_SUBJECT, SAME_FACES, Fold
 from facefold.protocols.registry import OVERSAMPLE_FIRST, is_adapted
 from facefold.records.record import WEIGHTS_OVERLAP
+from facefold.settings.recipe import FER_LAYOUTS
 
 Overlap = Literal["known", "unknown", "apart"]
 
 # Published sets, each of which shows its own people.
 _PUBLISHED = {
-    **dict.fromkeys(("fer2013", "ferplus", "ferplus-disputed"), "fer2013"),
+    **dict.fromkeys(FER_LAYOUTS, "fer2013"),
     **dict.fromkeys(("ckplus", "ckplus-stills"), "ckplus"),
     **{name: name for name in ("affectnet", "rafdb", "jaffe", "kdef", "ravdess", "cremad", "afew")},
 }
