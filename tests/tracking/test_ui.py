@@ -1,9 +1,11 @@
 """One `facefold ui` and one browser. These pin what we rely on of MLflow's undocumented pages."""
 
+import json
 import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -117,9 +119,21 @@ def test_trials_show_their_settings_beside_their_scores(browser, shared):
     browser.go()
     browser.go(shared.run("holdout"), "/artifacts/trials.json")
     expect(browser.column("model_C")).to_be_visible()
-    place = page.get_by_role("columnheader").all_inner_texts().index("model_C")
-    cells = page.locator(f"[role=row] > [role=cell]:nth-child({place + 1})")
+    assert page.get_by_role("columnheader").all_inner_texts()[:2] == ["value", "model_C"]
+    cells = page.locator("[role=row] > [role=cell]:nth-child(2)")
     expect(cells).to_have_text(["0.01", "0.1", "1", "10"])
+
+
+def test_a_score_in_the_report_opens_its_record(browser, shared):
+    browser.go()
+    browser.go(shared.run("report"), "/artifacts/report.html")
+    report = browser.page.frame_locator("iframe")
+    score = report.get_by_role("link", name=f"{shared.records[1].metrics['accuracy']:.1%}").first
+    target = report.locator(f"[id='{score.get_attribute('href')[1:]}']")
+    expect(target).not_to_be_in_viewport()
+    score.click()
+    expect(target).to_be_in_viewport()
+    expect(report.locator("a[download]").filter(visible=True)).to_have_count(0)
 
 
 def test_sorted_and_compared_runs_name_their_data_and_method_and_have_a_score(browser, shared):
@@ -134,6 +148,16 @@ def test_sorted_and_compared_runs_name_their_data_and_method_and_have_a_score(br
     page.get_by_role("button", name="Compare", exact=True).click()
     for name in names:
         expect(page.get_by_role("cell", name=name, exact=True).first).to_be_visible()
+
+
+def test_a_dead_run_shows_as_killed(browser, shared):
+    run = shared.run("holdout")
+    shared.client.update_run(run.info.run_id, "RUNNING")
+    earlier = json.dumps([socket.gethostname(), os.getpid(), -60])  # It had this one's number.
+    shared.client.set_tag(run.info.run_id, "facefold.process", earlier)
+    shared.tracker.sync([])
+    browser.go(run)
+    expect(browser.page.get_by_text("Killed", exact=True)).to_be_visible()
 
 
 def test_a_new_protocol_gains_a_column_and_the_users_order_stays(browser, shared):

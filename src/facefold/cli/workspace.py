@@ -76,9 +76,11 @@ def remove(name: Annotated[str, Argument(help="Its name in params.yaml.")]) -> N
 
 def upgrade() -> None:
     """Bring the files of an earlier release's workspace up to date, keeping your edits."""
+    from facefold.tracking.store import Store
     from facefold.workspace.upgrade import upgrade
 
     changes = upgrade()
+    Store(Path()).follow_move()  # So that its registered models outlast a move.
     print("\n".join([*changes, "Next: dvc repro"]) if changes else "It is up to date.")
 
 

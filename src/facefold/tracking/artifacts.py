@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from facefold.tracking import contents
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from facefold.records.record import Record
 
 _FIGURES = ("accuracy", "uar", "macro_f1", "low", "high", "value", "seconds")
@@ -19,7 +21,7 @@ def tables(record: "Record") -> dict[str, bytes]:
     metrics = record.metrics
     frames = {
         "folds": pd.DataFrame(_fold_rows(record)),
-        "trials": record.table("trials"),
+        "trials": _trials(record),
         "people": pd.DataFrame([{"subject": who, **row} for who, row in metrics["people"].items()]),
         "unanswered_samples": pd.DataFrame(metrics["missing"].items(), columns=["id", "status"]),
     }
@@ -39,13 +41,20 @@ def others(record: "Record") -> dict[str, bytes]:
     return {**record_figures(record), "run.json": json.dumps(record.stored, indent=1).encode()}
 
 
+def _trials(record: "Record") -> "pd.DataFrame":
+    """With each score and its settings first, as a screen shows few columns."""
+    trials = record.table("trials")
+    last = [name for name in trials if name in ("seed", "fold", "trial", "state", "seconds")]
+    return trials[[*trials.columns.drop(last), *last]]
+
+
 def _fold_rows(record: "Record") -> list[dict[str, Any]]:
     return [
         {
             "fold": name,
             **contents.fold_scores(record, name),
-            **contents.times(fits),
             **contents.chosen_params(record.run, fits),
+            **contents.times(fits),
         }
         for name, fits in contents.fits_by_fold(record).items()
     ]

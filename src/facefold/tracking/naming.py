@@ -68,7 +68,7 @@ def describe_protocol(head: Head, artifacts: str) -> str:
         files += f" [One table]({artifacts}/folds.json) lists its folds."
     paragraphs = [f"{tells} {files} Git: {git_state(head)}.", *map(code, head["reasons"])]
     if head["command"] and len(head["command"]) < 4000:  # A tag's length is limited.
-        paragraphs.append(code_block(head["command"]))
+        paragraphs.append(code(head["command"]))
     return "\n\n".join(paragraphs)
 
 
@@ -80,10 +80,6 @@ def describe_fold(artifacts: str) -> str:
 
 
 def code(text: str) -> str:
-    """So that Markdown leaves a user's text alone."""
+    """So that Markdown leaves a user's text alone. A block would not wrap, but widen the page."""
     fence = "`" + max(re.findall("`+", text), key=len, default="")
-    return f"{fence} {' '.join(text.split())} {fence}"
-
-
-def code_block(text: str) -> str:
-    return "\n".join(f"    {line}" for line in text.splitlines())
+    return f"{fence} {' '.join(text.splitlines())} {fence}"

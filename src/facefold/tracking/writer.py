@@ -76,7 +76,7 @@ class Writer:
     def stop(self, run: Run, status: str, error: str | None) -> None:
         """End a training, with its open folds and its experiment's run."""
         if error:
-            self.client.log(run, tags={"error": error, DESCRIPTION: naming.code_block(error)})
+            self.client.log(run, tags={"error": error, DESCRIPTION: naming.code(error[:4000])})
         for each in [*self._family.folds(run).values(), run, self._family.parent(run)]:
             if each and each.status == "RUNNING":
                 self.client.end(each, status)
