@@ -19,7 +19,10 @@ from facefold.files import file_digest, read_json, write_json
 from facefold.records.record import Record
 from facefold.tracking.client import Client
 
-EPOCHS = [{"epoch": n, "train_loss": 1 / n, "validation_accuracy": n / 4} for n in (1, 2, 3)]
+EPOCHS = [
+    {"epoch": n, "train_loss": 1 / n, "validation_loss": 2 / n, "validation_accuracy": n / 4}
+    for n in (1, 2, 3)
+]
 SYNC = """
 import logging, os, sys, threading
 import cv2  # Its import changes the environment.
@@ -261,7 +264,9 @@ def test_files_follow_a_move_come_back_when_deleted_and_hold_no_face(workspace):
     run = workspace.run("loso")
     folder = folder_of(run)
     assert folder.is_relative_to(workspace.root)
-    assert (folder / "confusion.svg").exists()
+    plot = (folder / "confusion.svg").read_text("utf-8")
+    for named in ("drawn", "hog-svm", f"{run.data.metrics['accuracy']:.1%}"):
+        assert named in plot
     assert run.data.metrics["unanswered_samples"] == 1
     assert read_json(folder / "unanswered_samples.json")["data"][0][0] == "P02/neutral-1.png"
     assert len(read_json(folder / "trials.json")["data"]) == 16

@@ -151,7 +151,7 @@ def test_sorted_and_compared_runs_name_their_data_and_method_and_have_a_score(br
 
 
 def test_a_dead_run_shows_as_killed(browser, shared):
-    run = shared.run("holdout")
+    run = shared.run("drawn (synthetic): second")  # One that the browser has not cached.
     shared.client.update_run(run.info.run_id, "RUNNING")
     earlier = json.dumps([socket.gethostname(), os.getpid(), -60])  # It had this one's number.
     shared.client.set_tag(run.info.run_id, "facefold.process", earlier)

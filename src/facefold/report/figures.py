@@ -47,7 +47,11 @@ def figures(folder: Source = None, metric: str = "accuracy") -> dict[str, "Figur
 
 def record_figures(record: Record) -> dict[str, bytes]:
     """SVG by file name. None shows a face, so they may go to any server."""
-    return {f"{name}.svg": plot.svg().encode() for name, plot in plots.record_plots(record).items()}
+    score = f"accuracy {percent(record.metrics['accuracy'])}"  # No table stands beside a file.
+    return {
+        f"{name}.svg": replace(plot, about=f"{plot.about}; {score}").svg().encode()
+        for name, plot in plots.record_plots(record).items()
+    }
 
 
 def file_stem(own: DatasetResults, record: Record) -> str:
