@@ -24,6 +24,7 @@ from facefold.analysis.summary import summarise
 from facefold.auditing.predictions import score_predictions
 from facefold.datasets import read_dataset
 from facefold.datasets.cropping import hash_sources, prepare_faces
+from facefold.datasets.predictions import read_predictions
 from facefold.datasets.store import Dataset
 from facefold.files import write_json
 from facefold.labels import LABELS
@@ -104,7 +105,8 @@ def record(folder: Path) -> None:
 def prediction_table(folder: Path) -> None:
     manifest = pd.read_parquet(folder / "manifest")
     copies = Copies(manifest, NO_TWINS)
-    score_predictions(folder / "predictions.csv", folder / "files", manifest, copies)
+    table = read_predictions(folder / "predictions.csv", manifest, folder / "files")
+    score_predictions("predictions.csv", table, manifest, copies)
 
 
 STEPS = {s.__name__: s for s in (faces, features, label_table, folds, record, prediction_table)}

@@ -1,8 +1,6 @@
 """Experiments without DVC: the same fits, records and logging."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,25 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from facefold.datasets.dataset import RawData
-from facefold.datasets.load import crop, open_source
-from facefold.datasets.opening import open_other
-from facefold.datasets.predictions import has_codes
-from facefold.datasets.store import Dataset
 from facefold.errors import UserError
-from facefold.evaluation.expanding import arrangements, check_request, folder_name
+from facefold.evaluation.expanding import check_request
 from facefold.evaluation.experiment import Experiment
-from facefold.evaluation.finished import bundle_method, framing
-from facefold.evaluation.method import check_exists, labelled, load_method
-from facefold.evaluation.outside import record_predictions
+from facefold.evaluation.request import Request
 from facefold.files import value_digest
-from facefold.inference.bundle import find_bundle, load_bundle
 from facefold.progress import SILENT, Progress
-from facefold.protocols.registry import AS_IS, check_columns, check_protocols
+from facefold.protocols.registry import check_protocols
 from facefold.records.record import Record
 from facefold.settings.params import Study, variants
 from facefold.settings.paths import EVALUATIONS, workspace_root
-from facefold.settings.preparation import Preparation
 from facefold.settings.schema import dotted
 from facefold.tracking import Tracker
 
@@ -81,7 +70,7 @@ def evaluate(
     >>> record.run["tells"]
     'new faces'
     """
-    request = _Request(
+    request = Request(
         _several(data), _several(test), dict(preparation or {}), cropped, test_cropped, progress
     )
     methods, protocols, changes = _several(method), _several(protocols), dotted(set or {})
@@ -130,116 +119,6 @@ def evaluate(
             tracker.sync(own)
         records += own
     return records
-
-
-@dataclass(frozen=True)
-class _Request:
-    """The data that was asked for. It is cropped only once all else has been checked."""
-
-    sources: list[Any]
-    tests: list[Any]
-    preparation: dict[str, Any]
-    cropped: bool
-    test_cropped: bool
-    progress: Progress
-
-    def trainings(
-        self,
-        methods: list[Any],
-        settings: list[dict[str, Any]],
-        name: str | None,
-        protocols: list[Any],
-        study: Study,
-        validation_only: bool,
-    ) -> Iterator[Experiment]:
-        for method in methods:
-            check_exists(method)
-        opened, others = self._open(), self._open_tests()
-        loaders = [
-            (cache(partial(load_method, method, changes)), changes)
-            for method in methods
-            for changes in settings
-        ]
-        for method_for, _ in loaders:
-            method_for(all(data.clips for data in opened))
-        if len(opened) == 1 and not others:
-            check_columns(protocols, opened[0].manifest)
-        train, tests = ([crop(data, self.progress) for data in own] for own in (opened, others))
-        for method_for, changes in loaders:
-            for arrangement in arrangements(train, tests, protocols, method_for):
-                method = method_for(arrangement.clips)
-                shown = changes if not name or len(settings) > 1 else {}
-                yield Experiment(
-                    folder_name(arrangement.name, name or method.name),
-                    labelled(name or method.name, shown),
-                    method,
-                    *arrangement,
-                    study,
-                    validation_only,
-                )
-
-    def scoring(self, model: Any, name: str | None, validation_only: bool) -> Experiment:
-        if not isinstance(model, str | PathLike):
-            raise UserError("`model` names a bundle; give a model to train as `method`.")
-        bundle = load_bundle(find_bundle(Path(model)))
-        for key, value in framing(bundle).items():
-            if self.preparation.get(key, value) != value:
-                raise UserError(f"The model needs crops whose {key} is {value}; drop that setting.")
-        (opened,) = self._open(framing(bundle), default_detector=bundle.crops.detector)
-        labels = opened.manifest["label"].unique()
-        bundle_method(bundle, str(model), labels, 1, opened.clips)
-        data = crop(opened, self.progress)
-        method = bundle_method(bundle, str(model), labels, data.faces.shape[1], data.clips)
-        label, study = name or method.name, Study(threads=1)
-        experiment = folder_name(data.name, label)
-        return Experiment(experiment, label, method, [data], None, [AS_IS], study, validation_only)
-
-    def record(
-        self, predictions: Any, name: str | None, protocols: list[Any], folds: int, out: Path
-    ) -> Record:
-        source = predictions if isinstance(predictions, pd.DataFrame) else Path(predictions)
-        if protocols and not isinstance(protocols[0], str):
-            raise UserError("Give the predictions a `fold` column in place of a splitter.")
-        labels = Preparation.parse({"labels": self.preparation.get("labels")}, "").labels
-        names_codes = bool(labels) and has_codes(source)
-        if names_codes and isinstance(self.sources[0], Dataset):
-            del self.preparation["labels"]
-        (opened,) = self._open(optional_labels=names_codes, strict=False)
-        data, progress = crop(opened, self.progress), self.progress
-        name = name or (source.stem if isinstance(source, Path) else "predictions")
-        protocol = protocols[0] if protocols else None
-        return record_predictions(data, source, name, protocol, folds, labels, out, progress)
-
-    def _open(self, fixed: Mapping[str, Any] = {}, **options: Any) -> list[RawData | Dataset]:
-        if not self.sources:
-            raise UserError("Give a data set to evaluate on.")
-        loaded = all(isinstance(source, Dataset) for source in [*self.sources, *self.tests])
-        if loaded and (self.preparation or self.cropped):
-            raise UserError("The data is cropped already; give those settings to facefold.load.")
-        if self.test_cropped and all(isinstance(source, Dataset) for source in self.tests):
-            raise UserError("--test-cropped needs a path in --test.")
-        settings = Preparation.parse({**self.preparation, **fixed}, "")
-        return [
-            source
-            if isinstance(source, Dataset)
-            else open_source(source, settings, self.cropped, self.progress, **options)
-            for source in self.sources
-        ]
-
-    def _open_tests(self) -> list[RawData | Dataset]:
-        settings, options = (
-            Preparation.parse(self.preparation, ""),
-            (self.test_cropped, self.progress),
-        )
-        opened: list[RawData | Dataset] = []
-        for source in self.tests:
-            if isinstance(source, Dataset):
-                opened.append(source)
-            elif isinstance(source, str | PathLike):
-                opened.append(open_other(Path(source), settings, *options))
-            else:
-                opened.append(open_source(source, settings.for_another_set(), *options))
-        return opened
 
 
 def _several(value: Any) -> list[Any]:
