@@ -32,7 +32,8 @@ COPIES = 200
 
 def read(arguments: argparse.Namespace) -> tuple[np.ndarray, pd.DataFrame]:
     """The crops and their manifest, in a random order. The frames of a clip share a `take`."""
-    data = facefold.load(arguments.path, cropped=arguments.cropped, size=arguments.size)
+    detector = "none" if arguments.cropped else "viola-jones"
+    data = facefold.load(arguments.path, detector=detector, size=arguments.size)
     manifest = data.manifest.assign(take=data.manifest["group"]).query("status == 'ok'")
     faces = data.faces[manifest.index]
     if arguments.frames:

@@ -28,6 +28,22 @@ def test_nobody_is_in_two_groups_however_many_there_are(people, each):
     assert (np.diff(np.bincount(groups)) <= 0).all()
 
 
+def test_people_who_all_look_alike_are_still_several():
+    embeddings, label, person = study(6, 20)
+    groups = look_alike_groups(unit(embeddings + 1.65 / 8), label, np.arange(len(label)))
+    assert groups.max() == 5
+    assert pd.Series(groups).groupby(person).nunique().max() == 1
+
+
+def test_two_sittings_of_a_person_are_one_group():
+    embeddings, label, person = study(4, 40)
+    second = np.arange(len(label)) % 40 >= 20
+    lights = unit(np.random.default_rng(1).normal(size=(4, 64)))
+    embeddings[second] += 0.35 * lights[person[second]]
+    groups = look_alike_groups(unit(embeddings), label, np.arange(len(label)))
+    assert pd.Series(groups).groupby(person).nunique().tolist() == [1] * 4
+
+
 def test_copies_stay_together_even_where_they_look_like_two_people():
     embeddings, label, _ = study(6, 20)
     units = np.arange(len(label))

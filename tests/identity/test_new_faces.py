@@ -163,10 +163,11 @@ def test_a_named_model_decides_the_groups_and_a_wrong_one_is_refused(table, tmp_
             load(model)
 
 
-def test_nobody_of_the_london_set_is_on_both_sides(real_data):
+@pytest.mark.parametrize("detector", ["viola-jones", "none"])
+def test_nobody_of_the_london_set_is_on_both_sides(real_data, detector):
     table = pd.read_csv(real_data / "london" / "labels.csv").groupby("label").head(30)
     paths = [str(real_data / "london" / path) for path in table["path"]]
-    data = facefold.load(table[["label"]].assign(path=paths), size=64)
+    data = facefold.load(table[["label"]].assign(path=paths), size=128, detector=detector)
     people = data.manifest["source"].str.extract(r"(\d+)_\d+\.jpg")[0].to_numpy()
     for fold in data.folds("cluster-kfold"):
         assert set(people[fold.test]).isdisjoint(people[fold.development])

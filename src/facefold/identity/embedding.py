@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from facefold.errors import UserError
+from facefold.faces import load_detector
 from facefold.parallel import map_spans
 from facefold.progress import SILENT, Progress
 from facefold.runtime import Runtime
@@ -17,6 +18,7 @@ SHIPPED_SHA256 = "f8a013aed882fe8431755870c690e7647cd9074f612ac57bff282cbb3ebee7
 
 FRAMES = 3  # Of a clip.
 BATCH = 16
+LOOKED_AT, WIDE = 12, 0.8  # Crops are wide if in so many, the face fills less of the side.
 USUAL_SIDE = 112  # For a model that takes any.
 
 
@@ -36,8 +38,10 @@ def embed(
     network = _Network(_model_file(model))
     moments = np.unique(((np.arange(FRAMES) + 0.5) * faces.shape[1] / FRAMES).astype(int))
 
+    window = _usual_window(faces, rows)
+
     def work(span: slice) -> np.ndarray:
-        frames = [faces[row, moment] for row in rows[span] for moment in moments]
+        frames = [faces[row, moment][window] for row in rows[span] for moment in moments]
         views = network([view for frame in frames for view in (frame, frame[:, ::-1])])
         return unit(unit(views).reshape(len(rows[span]), 2 * len(moments), -1).mean(axis=1))
 
@@ -46,6 +50,19 @@ def embed(
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+
+
+def _usual_window(faces: np.ndarray, rows: np.ndarray) -> tuple[slice, slice]:
+    """Where the face is in a set whose crops are much wider than ours. Otherwise all of a crop."""
+    detector, side = load_detector("viola-jones"), faces.shape[2]
+    frames = [faces[row, faces.shape[1] // 2] for row in rows[:: -(-len(rows) // LOOKED_AT)]]
+    found = [detector.largest(frame[..., 0] if frame.shape[2] == 1 else frame) for frame in frames]
+    boxes = [face.box for face in found if face]
+    if 2 * len(boxes) > len(frames):
+        left, top, width, _ = np.median(boxes, axis=0).clip(0).round().astype(int)
+        if width < WIDE * side:
+            return slice(top, top + width), slice(left, left + width)
+    return slice(None), slice(None)
 
 
 def _model_file(model: str | None) -> Path:

@@ -43,6 +43,11 @@ def shows_sitters(embeddings: np.ndarray, labels: np.ndarray) -> bool:
     return bool(np.median(cosines.max(axis=1)) >= SITTER_COSINE)
 
 
+def same_person_from(strangers: float) -> float:
+    """The likeness that marks one person, in a set where strangers reach so much."""
+    return 1 - (1 - strangers) / 4
+
+
 def seeming_people(embeddings: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each sample's piece, from 0: a person in a studio set, and mere look-alikes on the web."""
     return _pieces(embeddings, labels, np.arange(len(labels)))[0]
@@ -117,9 +122,13 @@ def _pack(pieces: np.ndarray, vectors: np.ndarray, links: csr_array) -> np.ndarr
 
 def _join_alike(groups: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
     """Links miss a person's second sitting, and are too few to go by in a small group."""
+    centres, bar = unit(means(embeddings, groups)), SAME_PERSON
+    pairs = (centres @ centres.T)[np.triu_indices(len(centres), 1)]
+    if len(pairs) and np.median(pairs) < SAME_PERSON:  # Most are strangers, and show how alike.
+        bar = max(bar, same_person_from(np.median(pairs)))
     while True:
         centres, sizes = means(embeddings, groups), np.bincount(groups)
-        cosines, same = centres @ centres.T, unit(centres) @ unit(centres).T >= SAME_PERSON
+        cosines, same = centres @ centres.T, unit(centres) @ unit(centres).T >= bar
         same |= (cosines >= MIN_COSINE) & (np.minimum.outer(sizes, sizes) < FEW)
         np.fill_diagonal(same, False)
         if not same.any():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from facefold.duplicates.index import Index, to_codes
 from facefold.identity.embedding import embed
-from facefold.identity.grouping import seeming_people
+from facefold.identity.grouping import same_person_from, seeming_people
 from facefold.identity.links import means
 from facefold.progress import SILENT, Progress
 
@@ -18,7 +18,6 @@ MIN_CONSISTENCY = 0.45  # The mean cosine among a subject's own samples.
 MIN_UNNAMED_CONSISTENCY = 0.6
 USUAL_RIVAL = 0.5  # The likeness of a close stranger, where a set is too small to show it.
 MAX_RIVAL = 0.9  # Beyond it, the model cannot tell the set's people apart.
-MARGIN = 0.25  # One person falls short of full likeness by at most this share of what a rival does.
 MIN_SINGLE_COSINE, MIN_PAIRED_SHARE = 0.85, 0.4
 
 
@@ -100,7 +99,7 @@ def _best_matches(first: People, second: People) -> list[Pair]:
     pairs = [
         Pair(int(first.typical[other]), int(second.typical[person]), min(float(score), 1))
         for person, (other, score) in enumerate(zip(found[:, 0], likeness[:, 0], strict=True))
-        if 1 - score <= MARGIN * (1 - rival)
+        if score >= same_person_from(rival)
     ]
     return sorted(pairs, key=lambda pair: -pair.likeness)
 
