@@ -1,9 +1,11 @@
 """Start-up, and one whole study through the command line, Python and `dvc repro`."""
 
+import shutil
 import sys
 from pathlib import Path
 
 from benchmarks.speed.timing import command, seconds
+from facefold.cache import cache_folder
 from facefold.cli import app
 from facefold.datasets.demo import generate
 from facefold.records.finding import current_records
@@ -66,7 +68,10 @@ def page(bench, records):
             for figure in figures:
                 figure.savefig("plot.png")
 
-    ours = seconds(lambda: report_page(records), 3)
-    bench.show(
-        "Rendering its whole report", ours, "Three of its plots in Matplotlib", seconds(drawn, 3)
-    )
+    def first():
+        shutil.rmtree(cache_folder() / "figures", ignore_errors=True)
+        report_page(records)
+
+    baseline = "Three of its plots in Matplotlib", seconds(drawn, 3)
+    bench.show("Rendering its whole report", seconds(first, 3), *baseline)
+    bench.show("Again, with its figures kept", seconds(lambda: report_page(records), 3), *baseline)

@@ -49,10 +49,12 @@ def root(tmp_path_factory):
     return tmp_path_factory.mktemp("report")
 
 
-@pytest.fixture(autouse=True)
-def _one_cache(root, monkeypatch):
+@pytest.fixture(scope="module", autouse=True)
+def _one_cache(root):
     """Or every test would draw its plots again."""
-    monkeypatch.setenv("FACEFOLD_CACHE", str(root / ".facefold"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FACEFOLD_CACHE", str(root / ".facefold"))
+        yield
 
 
 @pytest.fixture(scope="session")

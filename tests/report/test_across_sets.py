@@ -38,3 +38,15 @@ def test_a_learning_curve_is_a_curve_and_no_column(curve, studio, parse):
     assert "10 subjects 100.0%" in parse(report_page(records)).text
     assert "Learning curve on studio" in comparison(curve, "text")
     assert facefold.results(records)["ranked"].tolist() == [True, False, False]
+
+
+def test_each_set_that_is_left_out_gets_its_own_score(evaluate, crossed):
+    (record,) = evaluate(["studio", "pair"], "leave-one-dataset-out")
+    text, folds = comparison([record], "text"), record.metrics["folds"]
+    assert text.startswith("studio + pair: 28 samples, 2 classes, 7 people.")
+    assert f"pair {folds['pair']['accuracy']:.1%}, studio {folds['studio']['accuracy']:.1%}" in text
+
+
+def test_a_score_on_a_selection_says_how_many_samples_it_had(evaluate, studio):
+    few = evaluate("studio", "holdout", "lbp-svm", preparation={"limit": 49})
+    assert "holdout: on 49 samples." in comparison([studio[0], *few], "text")

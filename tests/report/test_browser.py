@@ -29,9 +29,9 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
-@pytest.fixture
-def opened(browser, studio, searched, wild, crossed, tmp_path):
-    path = tmp_path / "report.html"
+@pytest.fixture(scope="module")
+def opened(browser, studio, searched, wild, crossed, root):
+    path = root / "report.html"
     path.write_text(report_page([*studio, *searched, *wild, *crossed]), "utf-8")
 
     def open_page(width=1280, height=720, **options):

@@ -36,6 +36,9 @@ class DatasetResults:
         self.marked_title = f"{title} (synthetic)" if self.synthetic else title
         self.restricted = any(data["restricted"] for r in records for data in data_sets(r.run))
         self.audited = max(self.records, key=lambda record: record.run["audit"]["samples"])
+        self.audited_name = (self.audited.run["test_dataset"] or self.audited.run["dataset"])[
+            "name"
+        ]
         self._names = experiment_names(self.records, "label")
         self._scores: dict[tuple[Record, str], Estimate] = {}
 

@@ -34,12 +34,20 @@ class Dots(Plot):
     def _draw(self, axes: "Axes") -> Room:
         rows = pd.Index(self.data[self.row].unique())
         colours = self.colours or {"": _INK}
-        for number, (name, marker) in enumerate(zip(colours, cycle(_MARKERS))):
+        # The dots of one row share its height.
+        row = self.data.groupby(self.row)[self.row]
+        sizes = row.transform("size")
+        heights = rows.get_indexer(self.data[self.row]) + 0.8 * (
+            (row.cumcount() + 0.5) / sizes - 0.5
+        )
+        for name, marker in zip(colours, cycle(_MARKERS)):
             own = self.data[self.data[self.series] == name] if self.series else self.data
-            y = rows.get_indexer(own[self.row]) + 0.8 * ((number + 0.5) / len(colours) - 0.5)
+            y = heights[own.index]
             if "low" in own:
                 axes.hlines(y, own["low"], own["high"], colours[name], linewidth=1.6, alpha=0.45)
             axes.plot(own[self.value], y, marker, c=colours[name], ms=4, label=name, clip_on=False)
+        if self.series:
+            axes.hlines(np.arange(len(rows) - 1) + 0.5, 0, 1, GUIDE, linewidth=0.3)
         if self.guide:
             axes.axvline(self.guide[1], c=GUIDE, ls="--", lw=1, label=self.guide[0])
         names = [wrapped(name, 26) for name in rows]
@@ -49,7 +57,7 @@ class Dots(Plot):
         axes.set_xticks([0, 0.25, 0.5, 0.75, 1])
         axes.grid(axis="x")
         _scale(axes, "x", "share")
-        step = max(LINE * max(map(line_count, names)), 0.11 * len(colours) + 0.04)
+        step = max(LINE * max(map(line_count, names)), 0.11 * sizes.max() + 0.04)
         step += 0.08 if len(rows) <= 12 else 0
         left = 0.15 + LETTER * longest(names)
         return Room(left, 0.25, 0.45, 2.6 if self.series else 1.8, step * len(rows))

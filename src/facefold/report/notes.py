@@ -83,6 +83,8 @@ def remarks(own: DatasetResults, record: Record) -> list[str]:
     classes = record.run["recipe"].get("classes")
     found = [
         f"only {', '.join(classes)}" if classes else "",
+        _selection(own, record),
+        _by_set(record, own.metric),
         unanswered(record.metrics["missing"]),
         without_leaks(record, own.metric),
     ]
@@ -98,3 +100,18 @@ def without_leaks(record: Record, metric: str) -> str:
         return "every test sample has a twin in training"
     score = estimate(record.outcomes(~leaked(record)), metric)
     return f"without {count(free['leaked'], 'leaked sample')}, {scored(score)}"
+
+
+def _selection(own: DatasetResults, record: Record) -> str:
+    """Where it is about other samples than the heading counts."""
+    size = record.metrics["n"] if record.run["test_dataset"] else len(record.table("samples"))
+    return f"on {count(size, 'sample')}" if size != own.extent["samples"] else ""
+
+
+def _by_set(record: Record, metric: str) -> str:
+    """Each data set's own score, where several were tested."""
+    if not record.run["more_datasets"] or record.run["test_dataset"]:
+        return ""
+    sets = record.table("samples")["dataset"].to_numpy()[record.answers["row"]]
+    scores = {name: estimate(record.outcomes(sets == name), metric) for name in sorted(set(sets))}
+    return ", ".join(f"{name} {percent(score.value)}" for name, score in scores.items())

@@ -201,7 +201,7 @@ def _search(record: Record, about: str) -> Iterator[Plot]:
             data[key] = data[key].map(lambda choice: printable(setting(choice)))
         yield Lines(
             name=slug("setting", key),
-            title=f"{key} against the score: every completed trial of every fit",
+            title=f"{key} against the score, a dot a trial",
             about=about,
             data=data,
             x=(key, _scale(domain)),

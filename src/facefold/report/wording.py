@@ -72,7 +72,12 @@ def unreadable(missing: Mapping[str, str]) -> int:
 
 def unanswered(missing: Mapping[str, str]) -> str:
     broken = unreadable(missing)
-    causes = {"without a face": len(missing) - broken, "that cannot be read": broken}
+    left_out = list(missing.values()).count("ok")  # By predictions that were made elsewhere.
+    causes = {
+        "without a face": len(missing) - broken - left_out,
+        "that cannot be read": broken,
+        "without a prediction": left_out,
+    }
     parts = [f"{count(number, 'sample')} {cause}" for cause, number in causes.items() if number]
     return f"{' and '.join(parts)}, counted as wrong" if parts else ""
 

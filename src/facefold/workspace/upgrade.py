@@ -89,7 +89,9 @@ def _stages(text: str) -> str:
             outs[outs.index(path)] = wanted
         else:
             outs.insert(0, wanted)
-    return dumps(document)
+    return dumps(document).replace(
+        "under the strictest protocol", "of each data set's leading result"
+    )
 
 
 def _without_features(text: str) -> str:
