@@ -149,6 +149,6 @@ plots:
       y: {report/curves.csv: validation_accuracy}
   - search:
       template: report/vega/lines.json
-      title: Best validation accuracy so far
+      title: Best validation score so far
       x: trials
       y: {report/search.csv: best_so_far}

@@ -34,9 +34,9 @@ PREDICTIONS = {
 
 def audit(record, findings=(), name="wild", restricted=False, faces="auto"):
     findings, suspects = record.run["audit"] | dict(findings), record.pictures["suspects"]
-    return Audit(name, findings, suspects, restricted, False, {"Source": name}, "", list).page(
-        faces
-    )
+    return Audit(
+        name, findings, suspects, restricted, False, {"Source": name}, "", pd.DataFrame()
+    ).page(faces)
 
 
 def test_the_page_is_whole_in_itself_and_the_same_each_time(demo, studio, wild, searched, parse):

@@ -1,6 +1,6 @@
 """Auditing a data set, by itself or against a training set, and someone else's result on it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -41,7 +41,7 @@ class Audit:
     synthetic: bool
     origin: dict[str, str]  # The path and the hash of each data set.
     command: str  # That gives this audit again.
-    table: Callable[[], pd.DataFrame]  # Every finding, as `list_findings` gives them.
+    table: pd.DataFrame  # Every finding, as `list_findings` gives them.
 
     def page(self, faces: FacePolicy = "auto") -> str:
         """One self-contained HTML page."""
@@ -74,7 +74,8 @@ def audit(
     own = cached_audit(store, progress)
     findings, suspects = dict(own.findings), own.suspects
     manifest, twins, outside = store.manifest, own.twins, 0
-    origin = {"Source": str(path), "SHA-256 of its files": store.info["raw_digest"]}
+    origin = _origin("Source", path, store)
+    listed = list_findings(manifest, twins, findings["blank_ids"])
     if training:
         train = cached_faces(training, progress)
         manifest, twins = join_sets([train], store, progress)
@@ -83,7 +84,9 @@ def audit(
             findings, suspects, manifest, twins, train, store, progress
         )
         findings["against"] = training.name
-        origin |= {"Training set": str(against), "SHA-256 of those": train.info["raw_digest"]}
+        origin |= _origin("Training set", str(against), train)
+        between = list_findings(manifest, twins).query("finding == 'leak'")
+        listed = pd.concat([between, listed.query("finding != 'leak'")], ignore_index=True)
     if table is not None:
         answers = read_predictions(
             table, store.manifest, opened.root, settings.labels, subset=settings.is_subset
@@ -95,14 +98,6 @@ def audit(
     call = _call(
         path, against=against, predictions=predictions, cropped=cropped, preparation=preparation
     )
-
-    def every_finding() -> pd.DataFrame:
-        listed = list_findings(store.manifest, own.twins, own.findings["blank_ids"])
-        if not training:
-            return listed
-        between = list_findings(manifest, twins).query("finding == 'leak'")
-        return pd.concat([between, listed.query("finding != 'leak'")], ignore_index=True)
-
     return Audit(
         opened.name,
         findings,
@@ -112,8 +107,15 @@ def audit(
         opened.synthetic,
         origin,
         call,
-        every_finding,
+        listed,
     )
+
+
+def _origin(role: str, path: str | PathLike[str], data: Dataset) -> dict[str, str]:
+    origin = {role: str(path), f"{role}'s hash, as in its records": data.info["raw_digest"]}
+    if len(data.sources) == 1:
+        origin[f"{role}'s SHA-256"] = data.sources["sha256"].item()
+    return origin
 
 
 def _call(path: str | PathLike[str], **options: Any) -> str:

@@ -50,9 +50,9 @@ def list_findings(
 
 
 def _matches(manifest: pd.DataFrame, twins: pd.DataFrame, side: np.ndarray) -> pd.DataFrame:
-    """Each `row` with each `other` that shows its image, the most similar first.
+    """Each `row` with the `other` rows most like it on each `side`, the most similar first.
 
-    Exact copies on one `side` count as their first, lest 1,000 blanks give a million pairs.
+    All pairs would be too many: a thousand blanks have a million.
     """
     image = pd.factorize(manifest["digest"])[0]
     first, second = (image[twins[end].to_numpy(int)] for end in ("first", "second"))
@@ -60,8 +60,10 @@ def _matches(manifest: pd.DataFrame, twins: pd.DataFrame, side: np.ndarray) -> p
     exact = pd.DataFrame({"image": np.unique(image), "alike": np.unique(image), "score": 1.0})
     alike = pd.concat([exact, near, near.rename(columns={"image": "alike", "alike": "image"})])
     rows = pd.DataFrame({"row": np.arange(len(image)), "image": image, "side": side})
-    others = rows.drop_duplicates(["image", "side"])
-    others = others[["row", "image"]].set_axis(["other", "alike"], axis=1)
-    matches = rows.merge(alike, on="image").merge(others, on="alike").query("row != other")
+    others = rows.drop_duplicates(["image", "side"]).set_axis(["other", "alike", "side"], axis=1)
+    best = alike.merge(others, on="alike").drop_duplicates(["image", "other"])
+    best = best.sort_values(["score", "other"], ascending=[False, True])
+    best = best.groupby(["image", "side"], dropna=False).head(2)  # One may be the row itself.
+    matches = rows[["row", "image"]].merge(best, on="image").query("row != other")
     ordered = matches.sort_values(["score", "row", "other"], ascending=[False, True, True])
     return ordered[["row", "other", "score"]]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from facefold.analysis.grouping import is_synthetic
+from facefold.analysis.metrics import METRICS
 from facefold.analysis.naming import data_title, setting
 from facefold.records.record import NO_ANSWER, Record
 from facefold.report.charts import Dots, Heatmap, Lines, Scale
@@ -52,14 +53,15 @@ def best_so_far(record: Record) -> pd.Series:
 
 
 def search_progress(records: Sequence[Record], name: str, about: str) -> Lines:
+    score = _trial_score(records[0])
     rows = [(sampler(record), *step) for record in records for step in best_so_far(record).items()]
     return Lines(
         name=name,
         title="Best trial so far, averaged over the fits",
         about=about,
-        data=pd.DataFrame(rows, columns=["sampler", "trials", _VALIDATION]),
+        data=pd.DataFrame(rows, columns=["sampler", "trials", score]),
         x=("trials", "whole"),
-        y=(_VALIDATION, "share"),
+        y=(score, "share"),
         series="sampler",
         style="steps",
     )
@@ -188,14 +190,15 @@ def _training(curves: pd.DataFrame, about: str) -> Iterator[Plot]:
 
 
 def _search(record: Record, about: str) -> Iterator[Plot]:
-    trials = record.table("trials").rename(columns={"value": _VALIDATION})
+    score = _trial_score(record)
+    trials = record.table("trials").rename(columns={"value": score})
     if trials.empty:
         return
     if is_searched(record):
         yield search_progress([record], "search", about)
     space = {k: v for k, v in record.run["recipe"]["search"]["space"].items() if k in trials}
     for key, domain in space.items():
-        data = trials.loc[trials["state"] == "complete", [*_FIT, "trial", key, _VALIDATION]]
+        data = trials.loc[trials["state"] == "complete", [*_FIT, "trial", key, score]]
         if isinstance(domain, list):  # Choices stand evenly apart, as they may be words.
             data = data.sort_values(key, kind="stable")
             data[key] = data[key].map(lambda choice: printable(setting(choice)))
@@ -205,7 +208,7 @@ def _search(record: Record, about: str) -> Iterator[Plot]:
             about=about,
             data=data,
             x=(key, _scale(domain)),
-            y=(_VALIDATION, "share"),
+            y=(score, "share"),
             style="cloud",
         )
     if sampler(record) != "kgmo":
@@ -219,12 +222,18 @@ def _search(record: Record, about: str) -> Iterator[Plot]:
             name=f"molecules-{number}",
             title="Paths of KGMO's molecules in the first fit",
             about=about,
-            data=first[["molecule", "generation", key, _VALIDATION]],
+            data=first[["molecule", "generation", key, score]],
             x=("generation", "whole"),
             y=(key, _scale(space[key])),
             series="molecule",
             style="path",
         )
+
+
+def _trial_score(record: Record) -> str:
+    """A network's trials are scored by the metric that picks its epoch."""
+    metric = record.run["settings"].get("training.metric", "accuracy")
+    return f"validation {METRICS[metric].title if metric in METRICS else 'likelihood'}"
 
 
 def _scale(domain: list[Any] | dict[str, Any]) -> Scale:
