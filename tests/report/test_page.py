@@ -34,9 +34,10 @@ PREDICTIONS = {
 
 def audit(record, findings=(), name="wild", restricted=False, faces="auto"):
     findings, suspects = record.run["audit"] | dict(findings), record.pictures["suspects"]
-    return Audit(
-        name, findings, suspects, restricted, False, {"Source": name}, "", pd.DataFrame()
-    ).page(faces)
+    pictures = {"suspects": suspects, "groups": np.zeros((0, 10, 64, 64, 3), np.uint8)}
+    kind = {"restricted": restricted, "synthetic": False}
+    origin = {"origin": {"Source": name}, "command": "", "table": pd.DataFrame()}
+    return Audit(name, findings, **pictures, **kind, **origin).page(faces)
 
 
 def test_the_page_is_whole_in_itself_and_the_same_each_time(demo, studio, wild, searched, parse):
