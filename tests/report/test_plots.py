@@ -14,6 +14,7 @@ from facefold.report import plots
 from facefold.report.dvc import write_dvc_outputs
 from facefold.report.figures import record_figures, searches
 from facefold.report.page import report_page
+from facefold.report.trials import best_so_far
 
 CURVES = pd.DataFrame(
     {
@@ -37,7 +38,7 @@ def test_best_so_far_ignores_unfinished_trials_and_averages_the_fits(searched, v
             "state": ["complete", "pruned", "complete", "diverged", "complete", "complete"],
         }
     )
-    best = plots.best_so_far(variant(searched[0], {"trials": trials}))
+    best = best_so_far(variant(searched[0], {"trials": trials}))
     assert best.to_dict() == pytest.approx({1: 0.2, 2: 0.3, 3: 0.4})
 
 

@@ -11,7 +11,7 @@ from facefold.analysis.grouping import DatasetResults, by_dataset
 from facefold.analysis.naming import experiment_names
 from facefold.files import write_json, write_text
 from facefold.records.record import Record
-from facefold.report import plots
+from facefold.report import plots, trials
 from facefold.report.tables import to_csv
 from facefold.report.wording import marks
 
@@ -71,8 +71,8 @@ def _rows(own: DatasetResults, record: Record) -> dict[str, list[dict[str, Any]]
         "accuracy": [score],
         "curves": plots.mean_curves(record).reset_index().to_dict("records"),
     }
-    if plots.is_searched(record):
-        best = plots.best_so_far(record)
+    if trials.is_searched(record):
+        best = trials.best_so_far(record)
         rows["search"] = [{"trials": n, "best_so_far": value} for n, value in best.items()]
     if record is own.lead:
         rows["confusion"] = plots.confusion(metrics).to_dict("records")

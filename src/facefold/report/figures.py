@@ -11,7 +11,7 @@ from facefold.analysis.grouping import DatasetResults, Matrix, by_dataset, matri
 from facefold.files import value_digest
 from facefold.records.finding import Source, records_in
 from facefold.records.record import Record
-from facefold.report import plots
+from facefold.report import plots, trials
 from facefold.report.charts import Dots, Heatmap, Lines
 from facefold.report.drawing import Plot
 from facefold.report.wording import CONFIDENCE, NEW, capitalised, marks, percent, slug, tone
@@ -142,12 +142,12 @@ def searches(own: DatasetResults) -> Iterator[Lines]:
         search = recipe["search"] | {"sampler": None}
         return value_digest([shared, run["dataset"]["faces_digest"], recipe | {"search": search}])
 
-    searched = sorted(filter(plots.is_searched, own.records), key=plots.sampler)
+    searched = sorted(filter(trials.is_searched, own.records), key=trials.sampler)
     for records in grouped(searched, terms):
         if len(records) > 1:
             run = records[0].run
             about = f"{run['method']} on {own.marked_title}: {run['protocol']}"
-            yield plots.search_progress(records, f"{file_stem(own, records[0])}-samplers", about)
+            yield trials.search_progress(records, f"{file_stem(own, records[0])}-samplers", about)
 
 
 def _method(own: DatasetResults, record: Record) -> str:
