@@ -58,7 +58,7 @@ def test_a_second_repro_recomputes_nothing_and_restores_mlflow(run, workspace):
 def test_an_experiment_reruns_only_what_its_setting_affects(run):
     run("git", "add", ".")
     run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m", "Run")
-    done = run("dvc", "exp", "run", "-S", f"+experiments.{EXPERIMENT}.seeds=[0,1]")
+    done = run("dvc", "exp", "run", "-S", f"experiments.{EXPERIMENT}.seeds=[0,1]")
     assert ran(done) == {"evaluate", "report"}
     metrics = json.loads(run("dvc", "metrics", "show", "--json").stdout)
     assert metrics[""]["data"]["report/metrics.json"]["data"][EXPERIMENT]["loso"]["accuracy"] > 0.25

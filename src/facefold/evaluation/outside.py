@@ -1,7 +1,8 @@
 """Predictions that were made elsewhere, as a record like any other."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -105,13 +106,10 @@ def _folds(
     if (table.groupby("row")["fold"].nunique() > 1).any():
         raise UserError("The seeds' folds differ; hand in each seed's predictions by themselves.")
     names = table["fold"].unique()
-    for known in _RECOGNISED:
-        try:
-            folds = make_folds(known, manifest, max(2, len(names)))
-        except UserError:  # This data cannot take it.
-            continue
-        if _agree(table, folds):
-            return known, _widened(folds, manifest), []
+    if recognised := list(_agreeing(table, manifest)):
+        # Five folds of five subjects are LOSO's too, so the folds' names decide.
+        known, folds = max(recognised, key=lambda found: found[1][0].name in names)
+        return known, _widened(folds, manifest), []
     absent = np.setdiff1d(manifest.index, table["row"])
     if len(names) > 1 and len(absent):
         raise UserError(
@@ -121,6 +119,14 @@ def _folds(
     tests = [np.unique(table["row"][table["fold"] == name]) for name in names]
     folds = [Fold(name, test[:0], test[:0], test) for name, test in zip(names, tests, strict=True)]
     return "given", _widened(folds, manifest), []
+
+
+def _agreeing(table: pd.DataFrame, manifest: pd.DataFrame) -> Iterator[tuple[str, list[Fold]]]:
+    for protocol in _RECOGNISED:
+        with suppress(UserError):  # This data cannot take it.
+            folds = make_folds(protocol, manifest, max(2, table["fold"].nunique()))
+            if _agree(table, folds):
+                yield protocol, folds
 
 
 def _agree(table: pd.DataFrame, folds: Sequence[Fold]) -> bool:

@@ -27,6 +27,8 @@ from facefold.records.record import Record
 from facefold.settings.params import Study
 from facefold.settings.preparation import Preparation
 
+_LONGEST_LABEL = 48
+
 
 @dataclass(frozen=True)
 class Request:
@@ -64,7 +66,7 @@ class Request:
         for method_for, changes in loaders:
             for arrangement in arrangements(train, tests, protocols, method_for):
                 method = method_for(arrangement.clips)
-                shown = changes if not name or len(settings) > 1 else {}
+                shown = _telling(changes, settings, is_named=bool(name) or method.source is None)
                 yield Experiment(
                     folder_name(arrangement.name, name or method.name),
                     labelled(name or method.name, shown),
@@ -136,3 +138,12 @@ class Request:
             else:
                 opened.append(open_source(source, settings.for_another_set(), *options))
         return opened
+
+
+def _telling(
+    changes: dict[str, Any], settings: list[dict[str, Any]], is_named: bool
+) -> dict[str, Any]:
+    """The changes that a label shows: a few made to a recipe, or else those that a grid varies."""
+    if not is_named and len(labelled("", changes)) <= _LONGEST_LABEL:
+        return changes
+    return {key: value for key, value in changes.items() if any(s[key] != value for s in settings)}

@@ -131,7 +131,9 @@ def _experiments(
         fits = _count_fits(dataset, own)
         # Nested, as `dvc exp run -S` reads the dots of a key as levels.
         changes = {} if methods else override({}, _within_minutes(estimator, dataset, fits))
-        planned[key] = {**entry, "protocols": own} | ({"set": changes} if changes else {})
+        planned[key] = {**entry, "protocols": own, "seeds": [0]} | (
+            {"set": changes} if changes else {}
+        )
     return planned
 
 
