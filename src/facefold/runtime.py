@@ -10,9 +10,10 @@ _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uin
 
 
 class Runtime:
-    """Safe to call from several threads."""
+    """Safe to call from several threads. `inner` names a tensor to give after the output."""
 
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, inner: str | None = None) -> None:
+        model += _as_output(inner) if inner else b""
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
@@ -29,7 +30,7 @@ class Runtime:
             found = ", ".join(f"{each.name}: {each.type}" for each in inputs)
             raise UserError(f"The model must take one tensor of floats or bytes, not ({found}).")
         self._name, self.type = inputs[0].name, _TYPES[kind]
-        self._output = [self._session.get_outputs()[0].name]
+        self._outputs = [self._session.get_outputs()[0].name, *filter(None, [inner])]
         self.shape = [
             side if isinstance(side, int) and side > 0 else None for side in inputs[0].shape
         ]
@@ -41,13 +42,23 @@ class Runtime:
         if missing := -len(batch) % size:  # A fixed batch size is filled up with repeats.
             filled = np.resize(filled, (len(batch) + missing, *batch.shape[1:]))
         try:
-            outputs = [
-                self._session.run(self._output, {self._name: part})[0].reshape(size, -1)
+            runs = [
+                self._session.run(self._outputs, {self._name: part})
                 for part in filled.reshape(-1, size, *batch.shape[1:])
             ]
         except Exception as error:
             raise UserError(f"The model cannot take {batch.shape}: {_brief(error)}") from None
-        return np.concatenate(outputs)[: len(batch)].astype(np.float32)
+        outputs = np.block([[values.reshape(size, -1) for values in run] for run in runs])
+        return outputs[: len(batch)].astype(np.float32)
+
+
+def _as_output(name: str) -> bytes:
+    """ModelProto{graph{output{name}}}. Protocol buffers merge when they are laid end to end, and
+    importing `onnx` would cost more than a small audit."""
+    message = name.encode()
+    for field in (1, 12, 7):
+        message = bytes([field << 3 | 2, len(message)]) + message
+    return message
 
 
 def _brief(error: Exception) -> str:

@@ -35,6 +35,7 @@ PREDICTIONS = {
 def audit(record, findings=(), name="wild", restricted=False, faces="auto"):
     findings, suspects = record.run["audit"] | dict(findings), record.pictures["suspects"]
     pictures = {"suspects": suspects, "groups": np.zeros((0, 10, 64, 64, 3), np.uint8)}
+    pictures["doubts"] = record.pictures["audit_doubts"]
     kind = {"restricted": restricted, "synthetic": False}
     origin = {"origin": {"Source": name}, "command": "", "table": pd.DataFrame()}
     return Audit(name, findings, **pictures, **kind, **origin).page(faces)
@@ -204,7 +205,9 @@ def test_the_audit_page_says_what_was_audited_and_lists_every_finding(wild, root
     assert "Copies across a split 2 of 2 pairs" in page.text
     rows = list(csv.DictReader(page.files["wild-findings.csv"].splitlines()))
     assert [
-        (row["finding"], row["id"], row["other"]) for row in rows if row["finding"] != "copy"
+        (row["finding"], row["id"], row["other"])
+        for row in rows
+        if row["finding"] not in ("copy", "doubtful label")
     ] == [
         ("leak", "P04/neutral-1.png", "P01/sadness-1.png"),
         ("leak", FILE, "P01/anger-1.png"),
@@ -213,6 +216,8 @@ def test_the_audit_page_says_what_was_audited_and_lists_every_finding(wild, root
         ("blank", "P02/fear-1.png", ""),
         ("no face", "P04/fear-1.png", ""),
     ]
+    doubted = [row["id"] for row in rows if row["finding"] == "doubtful label"]
+    assert doubted == [doubt["id"] for doubt in result.findings["doubtful_labels"]]
 
 
 @pytest.mark.parametrize("seed", range(5))

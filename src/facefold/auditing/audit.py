@@ -37,6 +37,7 @@ class Audit:
     findings: dict[str, Any]  # What `facefold audit --json` prints.
     suspects: np.ndarray  # uint8 (n, 2, 64, 64, 3), as `findings["suspects"]` describes them.
     groups: np.ndarray  # uint8 (n, 10, 64, 64, 3), of `findings["groups"]`.
+    doubts: np.ndarray  # uint8 (n, 64, 64, 3): the first of `findings["doubtful_labels"]`.
     restricted: bool
     synthetic: bool
     origin: dict[str, str]  # The path and the hash of each data set.
@@ -59,7 +60,7 @@ def audit(
     preparation: Mapping[str, Any] | None = None,
     progress: Progress = SILENT,
 ) -> Audit:
-    """Find the copies, blanks, conflicting labels and leaks in the data set at `path`.
+    """Find the leaks, copies, shortcuts, blanks and doubtful labels in the data set at `path`.
 
     `against` is a separate training set. `predictions` is a table from any other tool.
     """
@@ -75,7 +76,8 @@ def audit(
     findings, suspects = dict(own.findings), own.suspects
     manifest, twins, outside = store.manifest, own.twins, 0
     origin = _origin("Source", path, store)
-    listed = list_findings(manifest, twins, findings["blank_ids"])
+    doubts = findings.get("doubtful_labels") or ()
+    listed = list_findings(manifest, twins, findings["blank_ids"], doubts)
     if training:
         train = cached_faces(training, progress)
         manifest, twins = join_sets([train], store, progress)
@@ -103,6 +105,7 @@ def audit(
         findings,
         suspects,
         own.groups,
+        own.doubts,
         restricted,
         opened.synthetic,
         origin,

@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 
 from facefold import cache
+from facefold.analysis.doubts import SHOWN
 from facefold.analysis.leaks import Copies, shared_people
 from facefold.auditing import people
+from facefold.auditing.labels import label_findings
+from facefold.auditing.shortcuts import find_shortcuts
 from facefold.auditing.store import AuditStore
 from facefold.datasets.identities import CLUSTERS, clusters
 from facefold.datasets.store import Dataset
 from facefold.duplicates import connected_groups, is_blank
+from facefold.duplicates.groups import with_twins
 from facefold.duplicates.names import shared_stems
 from facefold.files import atomic, write_json
 from facefold.labels import ordered
@@ -41,6 +45,8 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
     suspects = pd.concat([suspects, people.as_suspects(twice or [])])
     grouped = clusters([store], progress) if people.wants_clusters(store) else None
     groups, faces = people.describe_clusters(store, grouped) if grouped else (None, None)
+    joined = with_twins(manifest, twins)
+    who = pd.Series(grouped.numbers) if grouped else manifest.get("subject")
     findings = {
         **table_findings(manifest, twins),
         "blank": int(blank.sum()),
@@ -49,16 +55,22 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
         "shared_stems": _stems(manifest),
         "groups": groups,
         "look_alike_subjects": twice and people.name_pairs(manifest, manifest, twice),
+        "shortcuts": find_shortcuts(store, joined, who),
+        **label_findings(store, joined, progress),
         "notes": store.info["notes"],
         "pairs": pairs,
         "suspects": describe_pairs(manifest, suspects),
     }
     pictures = np.stack([store.thumbnails(suspects[end]) for end in ("first", "second")], axis=1)
+    doubted = [doubt["id"] for doubt in (findings["doubtful_labels"] or [])[:SHOWN]]
     with atomic(target) as draft:
         draft.mkdir()
         write_json(draft / "audit.json", findings)
         twins.to_parquet(draft / "twins.parquet")
         np.save(draft / "suspects.npy", pictures)
+        np.save(
+            draft / "doubts.npy", store.thumbnails(pd.Index(manifest["id"]).get_indexer(doubted))
+        )
         if grouped and faces is not None:
             write_json(draft / CLUSTERS, grouped._asdict())
             np.save(draft / "groups.npy", faces)

@@ -1,23 +1,35 @@
 """Every finding of an audit, a row each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from facefold import cache
 from facefold.auditing.findings import copy_pairs
+from facefold.datasets.tables import TABLE_SUFFIXES
 from facefold.duplicates import connected_groups
 from facefold.duplicates.groups import overlapping_parts
+from facefold.errors import UserError
+from facefold.files import file_digest
+from facefold.outputs import check_output, writing
+from facefold.report.tables import to_csv
 
 _SPLITS = {"train": 0, "validation": 1, "test": 2}
 
 
 def list_findings(
-    manifest: pd.DataFrame, twins: pd.DataFrame, blank_ids: Sequence[str] = ()
+    manifest: pd.DataFrame,
+    twins: pd.DataFrame,
+    blank_ids: Sequence[str] = (),
+    doubts: Sequence[Mapping[str, Any]] = (),
 ) -> pd.DataFrame:
     """`id`, `source`, `finding`, `other` and `score`, the surest of each kind first.
 
     `other` is the most similar sample that bears the finding out, and `score` their similarity.
+    For a doubtful label they are the class that it looks like, and the chance that it is wrong.
     """
     pairs = copy_pairs(manifest, twins)
     first_of_group = connected_groups(len(manifest), pairs["first"], pairs["second"])
@@ -46,7 +58,29 @@ def list_findings(
         "other": rows["other"].map(manifest["id"]).array,
         "score": rows["score"].to_numpy(float),
     }
-    return pd.DataFrame(table)
+    doubted = pd.DataFrame(list(doubts), columns=["id", "looks_like", "score"])
+    doubted = doubted.rename(columns={"looks_like": "other"}).astype({"score": float})
+    doubted["source"] = doubted["id"].map(manifest.set_index("id")["source"])
+    listed = [pd.DataFrame(table), doubted.assign(finding="doubtful label")]
+    return pd.concat(listed, ignore_index=True)
+
+
+def check_list(path: Path, inputs: Sequence[Path]) -> None:
+    """A list replaces only one that nobody has edited, as going through one is real work."""
+    if path.suffix.lower() in set(TABLE_SUFFIXES) - {".csv"}:
+        raise UserError(f"The list is written as CSV; name it {path.with_suffix('.csv')}.")
+    check_output(path, lambda old: _receipt(old).exists(), inputs)
+
+
+def write_list(path: Path, findings: pd.DataFrame) -> None:
+    with writing(path) as draft:
+        draft.write_bytes(to_csv(findings.round(4)).encode())
+        _receipt(draft).mkdir(parents=True, exist_ok=True)
+
+
+def _receipt(path: Path) -> Path:
+    """A CSV file has no place for a signature, so the cache remembers what was written."""
+    return cache.entry("lists", file_digest(path))
 
 
 def _matches(manifest: pd.DataFrame, twins: pd.DataFrame, side: np.ndarray) -> pd.DataFrame:

@@ -23,6 +23,10 @@ def audit(
     out: Annotated[
         Path | None, Option(help="The page; by default NAME-audit.html, and none with --json.")
     ] = None,
+    listed: Annotated[
+        Path | None,
+        Option("--list", metavar="FILE", help="Write every finding as CSV, which --exclude takes."),
+    ] = None,
     faces: options.ShowFaces = None,
     as_json: options.Json = False,
     cropped: options.Cropped = False,
@@ -38,16 +42,23 @@ def audit(
 ) -> None:
     """Find what is wrong with a data set, or with someone else's result on it."""
     from facefold.auditing import audit as workflow
+    from facefold.auditing.listing import check_list, write_list
     from facefold.cli.terminal import showing_progress
     from facefold.datasets.opening import dataset_name
-    from facefold.outputs import check_output, is_page, write_output
+    from facefold.errors import UserError
+    from facefold.outputs import check_output, destination, is_page, is_stream, write_output
     from facefold.report.text import audit_text
     from facefold.workspace.reporting import face_policy
 
     if out is None and not as_json:
         out = Path(f"{dataset_name(path)}-audit.html")
+    inputs = [Path(name) for name in (path, against, predictions, exclude) if name]
     if out:
-        check_output(out, is_page, filter(None, [path, against, predictions]))
+        check_output(out, is_page, inputs)
+    if listed:
+        check_list(listed, inputs)
+    if out and listed and destination(out) == destination(listed) and not is_stream(out):
+        raise UserError(f"The page and the list would both be {out}; give each its own name.")
     policy = faces.value if faces else face_policy()
     with showing_progress() as progress:
         result = workflow.audit(
@@ -68,6 +79,9 @@ def audit(
             ),
             progress=progress,
         )
+        if listed:
+            write_list(listed, result.table)
+            progress.notice(f"List: {listed}")
         if out:
             command = shlex.join(["facefold", *sys.argv[1:]])
             write_output(out, replace(result, command=command).page(policy))

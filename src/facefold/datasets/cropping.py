@@ -13,6 +13,7 @@ from facefold import cache
 from facefold.datasets import RawData
 from facefold.datasets.arrays import write_rows
 from facefold.datasets.dataset import IN_MEMORY
+from facefold.datasets.originals import ORIGINAL, describe_original
 from facefold.datasets.store import Dataset
 from facefold.duplicates.groups import connected_groups, overlapping_parts
 from facefold.errors import UserError
@@ -35,6 +36,7 @@ class _Sample:
     crops: np.ndarray  # (T, S, S, C)
     digest: str
     status: str
+    original: np.ndarray
     aligned: bool = False
 
 
@@ -100,6 +102,7 @@ def prepare_faces(
         1 if dataset.grey else 3,
     )
     outcomes: list[tuple[str, str, bool]] = []
+    originals: list[np.ndarray] = []
     colour = False
 
     def crop(span: slice) -> list[_Sample]:
@@ -111,6 +114,7 @@ def prepare_faces(
         step, threads = (1024, 1) if dataset.grey else (4, None)
         for samples in map_spans(crop, len(rows), step, "Finding faces", progress, threads):
             outcomes.extend((sample.digest, sample.status, sample.aligned) for sample in samples)
+            originals.append(np.array([sample.original for sample in samples], ORIGINAL))
             crops = np.stack([sample.crops for sample in samples])
             colour = colour or bool((crops != crops[..., :1]).any())
             yield crops
@@ -126,6 +130,7 @@ def prepare_faces(
         _refuse_if_empty(manifest, detector)
         manifest.to_parquet(draft / "manifest.parquet")
         sources.to_parquet(draft / "sources.parquet")
+        np.save(draft / "originals.npy", np.concatenate(originals))
         _write_sheet(Dataset(draft), draft / "contact-sheet.jpg")
         info = {
             "layout": dataset.layout,
@@ -160,10 +165,12 @@ def _sample(
 ) -> _Sample:
     count, size = shape[:2]
     try:
-        frames = [frame.pixels for frame in dataset.frames(row, count)]
+        read = dataset.frames(row, count)
     except MediaError as error:
         cause = str(error).replace(str(dataset.root), ".")
-        return _Sample(np.zeros(shape, np.uint8), f"unreadable {row}", f"unreadable: {cause}")
+        blank, nothing = np.zeros(shape, np.uint8), np.zeros((), ORIGINAL)
+        return _Sample(blank, f"unreadable {row}", f"unreadable: {cause}", nothing)
+    frames = [frame.pixels for frame in read]
     digest = hashlib.sha256(str(frames[0].shape).encode())
     for pixels in frames:
         digest.update(np.ascontiguousarray(pixels).data)
@@ -181,7 +188,8 @@ def _sample(
     for number in range(count):  # A frame that lost the face repeats the nearest that had it.
         crops[number] = min(seen, key=lambda s: abs(s[0] - number))[1].reshape(size, size, -1)
     aligned = align and any(face and face.eyes is not None for face in faces)
-    return _Sample(crops, digest.hexdigest()[:32], status, aligned)
+    original = describe_original(dataset, row, read)
+    return _Sample(crops, digest.hexdigest()[:32], status, original, aligned)
 
 
 def _keep_one_channel(path: Path) -> None:

@@ -104,6 +104,14 @@ class RawData:
         start, end = (None if np.isnan(time) else time for time in span)
         return read_frames(self.root / source, count, start, end)
 
+    def file_size(self, row: int) -> float:
+        """In bytes. NaN for a sample that is not one whole file."""
+        if self.pixels is not None:
+            return np.nan
+        source, *span = self._parts[row]
+        path = self.root / source
+        return path.stat().st_size if np.isnan(span).all() and path.is_file() else np.nan
+
     @cached_property
     def _parts(self) -> list[tuple[str, float, float]]:
         """Plain tuples: pandas is slow a cell at a time, and makes no promise about threads."""

@@ -108,7 +108,7 @@ def _listed_in(path: Path, manifest: pd.DataFrame, root: Path) -> np.ndarray:
     """A recording's path stands for all its parts."""
     finder, sources = SampleFinder(manifest, root), manifest["source"].to_numpy()
     if has_columns(path, [NAMING]):
-        names = finder.naming_column(read_numbered(path, [NAMING]))
+        names = finder.naming_column(read_numbered(path, [NAMING], may_be_empty=True))
     else:
         names = read_lines(path)
     excluded = np.zeros(len(manifest), bool)

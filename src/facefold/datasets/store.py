@@ -48,6 +48,11 @@ class Dataset:
         """uint8 (N, T, S, S, C), mapped from disk. A still has one frame, and grey one channel."""
         return np.load(self.folder / "faces.npy", mmap_mode="r")
 
+    @cached_property
+    def originals(self) -> np.ndarray:
+        """`width`, `height`, `bytes` and `border` of each image before it was cropped."""
+        return np.load(self.folder / "originals.npy", mmap_mode="r")
+
     def features(self, descriptor: str, **settings: Any) -> np.ndarray:
         """float32 (N, D): `hog`, `lbp`, `pixels`, `swift`, or a timm model's pooled maps.
 

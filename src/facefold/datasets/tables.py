@@ -29,7 +29,7 @@ def read_table(path: Path, required: Required) -> pd.DataFrame:
     return read_numbered(path, required).reset_index(drop=True)
 
 
-def read_numbered(source: Source, required: Required) -> pd.DataFrame:
+def read_numbered(source: Source, required: Required, may_be_empty: bool = False) -> pd.DataFrame:
     """As `read_table`, indexed by the row numbers that a spreadsheet shows, or by position."""
     path = name_of(source)
     with readings(source, _separators(source, required)) as choices:
@@ -51,7 +51,7 @@ def read_numbered(source: Source, required: Required) -> pd.DataFrame:
             cells = cells[:width] + [""] * (width - len(cells))
             if any(cells) and [cell.lower() for cell in cells] != header[:width]:
                 body[number] = cells
-    if not body:
+    if not body and not may_be_empty:
         raise UserError(f"{path} has no rows below its header; add some.")
     # pandas gives such a name to the index that it wrote.
     names = [name for name in names if not re.fullmatch(r"unnamed: \d+", name)]

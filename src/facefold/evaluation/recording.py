@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from facefold.analysis.claims import judge
+from facefold.analysis.doubts import SHOWN, record_doubts
 from facefold.analysis.summary import summarise
 from facefold.auditing.findings import cached_audit
 from facefold.datasets.joining import Selection
@@ -82,6 +83,7 @@ def score_and_write(
     }
     tables = Tables(frames)
     mistakes = _mistakes(tables.answers)
+    doubts = record_doubts(tables).head(SHOWN)
     audit = cached_audit(selection.sets[-1 if selection.has_test_set else 0], progress)
     usable = np.flatnonzero(selection.manifest["status"] == "ok")
     some = selection.thumbnails(usable[:: max(1, len(usable) // 256)])
@@ -89,6 +91,8 @@ def score_and_write(
         "mistakes": selection.thumbnails(mistakes["row"].to_numpy(int)),
         "suspects": audit.suspects,
         "groups": audit.groups,
+        "audit_doubts": audit.doubts,
+        "doubts": selection.thumbnails(doubts.index.to_numpy(int)),
         "mean_face": some.mean(0).astype("u1"),
         **{f"saliency.{n}": heat for n, heat in enumerate(results.saliency.values())},
     }
@@ -100,6 +104,7 @@ def score_and_write(
         "fits": results.fits,
         "audit": audit.findings,
         "mistakes": mistakes[["id", "label", "predicted"]].to_dict("records"),
+        "doubts": doubts.to_dict("records"),
         "saliency": list(results.saliency),
     }
     return write_record(folder, run, frames, pictures, weights)

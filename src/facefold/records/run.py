@@ -80,6 +80,7 @@ class Run(Head):
     fits: list[FitInfo]
     audit: dict[str, Any]
     mistakes: list[dict[str, str]]
+    doubts: NotRequired[list[dict[str, Any]]]  # The first labels that its answers contradict.
     saliency: list[str]
     files: dict[str, str]  # The SHA-256 of each other file of the record.
 

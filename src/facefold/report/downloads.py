@@ -143,6 +143,18 @@ def balance(findings: Findings) -> Rows:
     ]
 
 
+def shortcuts(found: Sequence[Findings]) -> Rows:
+    return [
+        {
+            "cue": each["cue"],
+            "tells": ", ".join(each["classes"]),
+            "AUC": f"{each['auc']:.2f}",
+            "best with shuffled labels": f"{each['shuffled_auc']:.2f}",
+        }
+        for each in found
+    ]
+
+
 def suspects(shown: Sequence[Findings]) -> Rows:
     return [
         {"id": pair["first"]["id"], "other": pair["second"]["id"], "score": pair["similarity"]}

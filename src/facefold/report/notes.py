@@ -3,11 +3,17 @@
 from collections.abc import Sequence
 
 from facefold.analysis.comparison import Gap, grouped
+from facefold.analysis.doubts import doubted_by_audit
 from facefold.analysis.grouping import DatasetResults, Matrix
 from facefold.analysis.statistics import estimate
 from facefold.analysis.summary import leaked
 from facefold.records.record import Record
 from facefold.report.wording import MARKS, NEW, count, marks, percent, points, scored, unanswered
+
+DOUBTFUL = (
+    "Doubtful labels are the audit's, the same for every method. They include right labels that "
+    "are hard, so a score rises without them even on a sound set: quote the full score."
+)
 
 
 def score_notes(own: DatasetResults, records: Sequence[Record]) -> list[str]:
@@ -115,3 +121,12 @@ def _by_set(record: Record, metric: str) -> str:
     sets = record.table("samples")["dataset"].to_numpy()[record.answers["row"]]
     scores = {name: estimate(record.outcomes(sets == name), metric) for name in sorted(set(sets))}
     return ", ".join(f"{name} {percent(score.value)}" for name, score in scores.items())
+
+
+def without_doubts(record: Record, metric: str) -> str:
+    """The score without the test samples whose labels the audit doubts; empty if it doubts none."""
+    doubted = doubted_by_audit(record)
+    if not doubted.any() or doubted.all():
+        return ""
+    labels = count(record.answers["id"][doubted].nunique(), "doubtful label")
+    return f"without {labels}, {scored(estimate(record.outcomes(~doubted), metric))}"

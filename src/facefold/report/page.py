@@ -35,8 +35,9 @@ def report_page(
 
 
 def audit_page(audit: "Audit", faces: str = "auto") -> str:
-    pictures = audit.suspects if _shows_faces(faces, audit.restricted) else None
-    return render("audit.html", result=audit, findings=audit.findings, suspects=pictures)
+    pictures = {"suspects": audit.suspects, "groups": audit.groups, "audit_doubts": audit.doubts}
+    shown = pictures if _shows_faces(faces, audit.restricted) else {}
+    return render("audit.html", result=audit, findings=audit.findings, pictures=shown)
 
 
 def _shows_faces(policy: str, restricted: bool) -> bool:

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from facefold import __version__
 from facefold.analysis import naming
+from facefold.analysis.doubts import doubted_by_audit, record_doubts
 from facefold.analysis.results import scores_table
 from facefold.analysis.settings import applied
 from facefold.protocols.registry import describe
@@ -50,6 +51,8 @@ def _environment() -> Environment:
         "applied": applied,
         "data_sets": data_sets,
         "describe": describe,
+        "doubted_by_audit": doubted_by_audit,
+        "record_doubts": record_doubts,
         "scores_table": scores_table,
         "downloads": downloads,
         "figures": figures,

@@ -23,7 +23,7 @@ def audit_text(findings: Findings) -> str:
     lines = [extent(findings), *(f"- {line}" for line in found)]
     if not found:
         lines.append(all_clear(findings))
-    lines += [*unchecked(findings), *findings["notes"]]
+    lines += [*doubts(findings), *unchecked(findings), *findings["notes"]]
     if predictions := findings.get("predictions"):
         score, *rest = prediction_lines(predictions)
         lines += ["", f"{predictions['file']}: {score}", *(f"- {line}" for line in rest)]
@@ -39,7 +39,7 @@ def extent(findings: Findings) -> str:
 
 def problems(findings: Findings) -> list[str]:
     """What is wrong, the gravest first."""
-    found = []
+    found = [*_shortcuts(findings.get("shortcuts")), *_permuted(findings.get("permuted_classes"))]
     test, validation = (findings["leaks"][split] for split in ("test", "validation"))
     against = findings.get("against")
     if test:
@@ -78,7 +78,19 @@ def problems(findings: Findings) -> list[str]:
 
 def all_clear(findings: Findings) -> str:
     leaks = "leaks, " if any(findings["leaks"].values()) else ""
-    return f"No {leaks}copies, label conflicts, blanks or missing faces were found."
+    shortcuts = "shortcuts, " if "shortcuts" in findings else ""
+    return f"No {leaks}copies, {shortcuts}label conflicts, blanks or missing faces were found."
+
+
+def doubts(findings: Findings) -> list[str]:
+    """Apart from the problems: a quick model also doubts some labels of a sound set."""
+    if not (doubted := findings.get("doubtful_labels")):
+        return []
+    labels = count(len(doubted), "label is", "labels are")
+    return [
+        f"{labels} doubtful, or {percent(len(doubted) / findings['samples'])}: a quick model "
+        "fitted on other samples contradicts them. Some will be right, and only hard."
+    ]
 
 
 def unchecked(findings: Findings) -> list[str]:
@@ -127,6 +139,28 @@ def prediction_lines(result: Findings) -> list[str]:
             f"on them, {percent(free['accuracy_on_leaked'])}."
         )
     return lines
+
+
+def _shortcuts(shortcuts: list[Findings] | None) -> list[str]:
+    if not shortcuts:
+        return []
+    cues = "; ".join(
+        f"{each['cue']} tells {listing(each['classes'])} (AUC {each['auc']:.2f})"
+        for each in shortcuts
+    )
+    return [
+        f"Shortcut: the label can be told without the expression, which inflates scores: {cues}."
+    ]
+
+
+def _permuted(misnamed: list[Findings] | None) -> list[str]:
+    found = []
+    for split in dict.fromkeys(each["split"] for each in misnamed or ()):
+        own = [each for each in misnamed or () if each["split"] == split]
+        names = ", ".join(f"{each['label']} looks like {each['looks_like']}" for each in own)
+        where = f" of the {split} split" if split else ""
+        found.append(f"The classes{where} look permuted: {names}. Check their names or codes.")
+    return found
 
 
 def _people(findings: Findings) -> list[str]:

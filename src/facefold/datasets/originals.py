@@ -1,0 +1,32 @@
+"""What cropping throws away and the audit needs: each image's size, file size and border."""
+
+import cv2
+import numpy as np
+
+from facefold.datasets.dataset import RawData
+from facefold.media import Frame
+
+GRID = 16  # The border is the outer cells of a grid of this many by this many.
+ORIGINAL = np.dtype(
+    [
+        ("width", "i4"),
+        ("height", "i4"),
+        ("bytes", "f4"),  # A frame. NaN unless the sample is one whole file.
+        ("border", "u1", (4, GRID, 3)),  # RGB along the top, bottom, left and right.
+    ]
+)
+_POINTS = 8  # A cell's colour is the mean of at least this many by this many, if it has them.
+
+
+def describe_original(raw: RawData, row: int, frames: list[Frame]) -> np.ndarray:
+    """One `ORIGINAL`, from the middle one of a sample's frames."""
+    pixels = frames[len(frames) // 2].pixels
+    height, width = pixels.shape[:2]
+    step = max(1, min(height, width) // (GRID * _POINTS))
+    cells = cv2.resize(pixels[::step, ::step], (GRID, GRID), interpolation=cv2.INTER_AREA)
+    cells = cells.reshape(GRID, GRID, -1)
+    original = np.zeros((), ORIGINAL)
+    original["width"], original["height"] = width, height
+    original["bytes"] = raw.file_size(row) / (frames[-1].index + 1)
+    original["border"] = cells[0], cells[-1], cells[:, 0], cells[:, -1]
+    return original
