@@ -127,6 +127,25 @@ def test_joined_recordings_follow_each_other(tmp_path, name, codec, second):
     assert numbers(read_frames(path, 1, frames[40].time, frames[41].time)) == [40]
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.mkv", "libx264"), ("a.webm", "libvpx")])
+def test_a_third_matroska_recording_is_not_lost_in_silence(tmp_path, name, codec):
+    path = joined(tmp_path / name, codec, {}, {}, {})
+    assert plain_count(path) == 50
+    with pytest.raises(MediaError, match="several recordings"):
+        read_frames(path, 1)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_fewer_bits_in_a_video_of_sixteen_keep_their_brightness(tmp_path, bits):
+    grey = np.tile(np.arange(256, dtype=np.uint16), (16, 1))
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 25, width=256, height=16, pix_fmt="gray16le")
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(grey << bits - 8, "gray16le")))
+        container.mux(stream.encode())
+    (frame,) = read_frames(tmp_path / "a.mkv", 1)
+    np.testing.assert_allclose(frame.pixels[..., 1], grey, atol=1)
+
+
 @pytest.mark.parametrize(
     ("name", "codec"),
     [("a.mp4", "libx264"), ("a.flv", "libx264"), ("a.wmv", "wmv2"), ("a.ogv", "libvpx")],

@@ -13,6 +13,7 @@ _LONGEST_OGG_PAGE = 65_307
 # How a file begins, in the formats of which FFmpeg reads only the first where several are joined.
 _BEGINNINGS = {
     "mov": rb"ftyp(iso|mp4|qt  |3gp|M4V|avc1)",
+    "matroska": rb"(?s)\x1a\x45\xdf\xa3.{1,64}(matroska|webm)",  # Here it reads two.
     "flv": rb"FLV\x01.\0\0\0\x09",
     "asf": re.escape(bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c")),
     "ogg": rb"OggS\0\x02\0{8}",

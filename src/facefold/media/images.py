@@ -45,7 +45,7 @@ def to_pixels(image: Image.Image) -> np.ndarray:
     if image.mode == "F":
         raise ValueError("floating-point pixels have no known range")
     if image.mode.startswith("I"):  # Pillow's own conversion would clip 16 bits at 255.
-        return _eight_bits(np.asarray(image))
+        return eight_bits(np.asarray(image))
     paletted = image.mode in ("P", "PA")
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     if image.has_transparency_data:
@@ -67,7 +67,7 @@ def _upright(image: Image.Image) -> Image.Image:
     return image if turn is None else image.transpose(turn)
 
 
-def _eight_bits(deep: np.ndarray) -> np.ndarray:
+def eight_bits(deep: np.ndarray) -> np.ndarray:
     """Cameras store 10, 12 or 14 bits in 16 and do not say so; the brightest value tells."""
     brightest = int(deep.max())
     depth = next(bits for bits in range(8, 34, 2) if brightest < 2**bits)
@@ -86,7 +86,7 @@ def _pixels_of_file(image: Image.Image, content: Callable[[], bytes]) -> np.ndar
     deep = cv2.imdecode(np.frombuffer(content(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
     if deep is None or deep.dtype != np.uint16 or deep.max() >= 2**14:
         return to_pixels(image)
-    return _eight_bits(cv2.cvtColor(deep, cv2.COLOR_BGR2RGB))
+    return eight_bits(cv2.cvtColor(deep, cv2.COLOR_BGR2RGB))
 
 
 def open_image(path: Path) -> AbstractContextManager[Image.Image]:

@@ -11,6 +11,7 @@ from av.video.reformatter import VideoReformatter
 
 from facefold.media.containers import INDEXED, format_of, open_video, stamp_of
 from facefold.media.frames import Frame, check_file, check_size, damaged
+from facefold.media.images import eight_bits
 from facefold.media.timeline import Keyframe, read_timeline
 
 Decoded = Iterator[tuple[int, av.VideoFrame]]
@@ -32,7 +33,10 @@ class Video:
                 matrix = matrix or _display_matrix(frame)
                 width = round(frame.width * (stream.sample_aspect_ratio or 1))
                 check_size(self.path, width, frame.height)
-                pixels = reformatter.reformat(frame, width, format="rgb24", threads=1).to_ndarray()
+                form = "rgb48le" if _holds_sensor_values(frame.format) else "rgb24"
+                pixels = reformatter.reformat(frame, width, format=form, threads=1).to_ndarray()
+                if pixels.dtype == np.uint16:
+                    pixels = eight_bits(pixels)
                 yield Frame(index, float(self.times[index]), _upright(pixels, *matrix))
 
     def _select(
@@ -104,6 +108,11 @@ class Video:
             if number is not None and number < len(self.timeline.places):  # It may have grown.
                 yield self.timeline.places[number], packet
                 number += 1
+
+
+def _holds_sensor_values(form: av.VideoFormat) -> bool:
+    """Grey or RGB of 16 bits, of which a camera may have used fewer."""
+    return form.components[0].bits == 16 and (form.is_rgb or len(form.components) == 1)
 
 
 def _display_matrix(frame: av.VideoFrame) -> tuple[int, int, int, int]:
