@@ -89,7 +89,7 @@ def test_predictions_replace_their_own_table_until_it_is_edited(kind):
         (["--out", "face.png", "--format", "csv"], "The input face.png"),
         (["--out", "labels.csv/rows.csv"], "is no folder"),
         (["--out", ".", "--format", "csv"], "would be replaced"),
-        (["--out", "a.png", "--format", "csv", "--annotate", "a.png"], "one file"),
+        (["--out", "drawn.png", "--format", "csv"], "one file"),
     ],
 )
 def test_a_refusal_comes_before_any_output(options, message):
@@ -144,3 +144,10 @@ def test_a_bundle_replaces_a_bundle_but_no_file_of_the_users(name):
     Path("bundle", name).write_text("{}")
     with pytest.raises(UserError, match="holds other files"):
         check_target(Path("bundle"))
+
+
+@pytest.mark.parametrize("option", ["--out", "--against", "--predictions"])
+def test_a_second_value_does_not_replace_the_first(option):
+    error = CliRunner().invoke(app, ["audit", "faces", option, "a", option, "b"]).exception
+    assert isinstance(error, UserError)
+    assert f"{option} takes one value" in str(error)

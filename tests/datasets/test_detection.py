@@ -82,3 +82,13 @@ def test_real_sets_pass_as_what_they_are(real_data, name, cropped):
     assert detector(real_data / name, cropped) == ("none" if cropped else "viola-jones")
     with pytest.raises(UserError, match="already" if cropped else "whole photos"):
         detector(real_data / name, not cropped)
+
+
+@pytest.mark.parametrize("settings", [{"detector": "yunet"}, {"detector_weights": "a.onnx"}])
+def test_crops_take_no_detector(pictures, settings):
+    with pytest.raises(UserError, match="need no detector"):
+        detector(pictures(crops=2), True, settings)
+
+
+def test_the_demo_is_known_to_hold_crops(drawn):
+    assert detector(drawn) == "none"

@@ -88,6 +88,28 @@ def test_cross_dataset_uses_the_common_labels_and_sees_leaks(drawn, tmp_path):
     assert facefold.verify(record.folder).mismatches == []
 
 
+def test_training_folders_beside_an_unlabelled_test_folder(drawn, tmp_path):
+    for n, (path, label) in enumerate(pd.read_csv(drawn / "labels.csv")[["path", "label"]].values):
+        for folder in (tmp_path / "train" / label, tmp_path / "test"):
+            folder.mkdir(parents=True, exist_ok=True)
+            shutil.copy(drawn / path, folder / f"{n}.png")
+    options = {"cropped": True, "set": SMALL, "folds": 2, "track": False}
+    (record,) = facefold.evaluate(tmp_path, "hog-svm", "kfold", **options)
+    assert record.metrics["n"] == 35
+
+
+def test_each_test_set_is_run_and_a_detector_serves_those_that_are_no_crops(drawn, tmp_path):
+    others = [tmp_path / "first", tmp_path / "second"]
+    for seed, folder in enumerate(others, 1):
+        generate(folder, people=2, takes=1, size=48, seed=seed)
+    options = {"cropped": True, "set": SMALL, "preparation": {"detector": "viola-jones"}}
+    records = facefold.evaluate(drawn, "hog-svm", test=others, track=False, **options)
+    assert [record.run["test_dataset"]["name"] for record in records] == ["first", "second"]
+    assert records[0].run["test_dataset"]["preparation"]["detector"] == "viola-jones"
+    with pytest.raises(facefold.UserError, match="need no detector"):
+        facefold.evaluate(drawn, "hog-svm", test=others, test_cropped=True, **options)
+
+
 def test_a_network_on_clips_leaves_curves_trials_views_and_weights(tmp_path):
     generate(tmp_path / "clips", people=3, takes=2, frames=4, size=32)
     changes = {"input": {"size": 32, "frames": 2, "probes": 42}, "training.epochs": 2}

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from facefold.cli import auditing, deploying, evaluating, reporting, stages, workspace
+from facefold.cli import auditing, deploying, evaluating, options, reporting, stages, workspace
 from facefold.errors import UserError
 
 app = typer.Typer(
@@ -28,8 +28,8 @@ for _command in (
     workspace.upgrade,
     workspace.prune,
 ):
-    app.command()(_command)
-app.command("import")(deploying.import_model)
+    app.command(cls=options.Command)(_command)
+app.command("import", cls=options.Command)(deploying.import_model)
 app.add_typer(stages.app, name="stage", hidden=True)
 
 

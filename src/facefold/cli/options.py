@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
+from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperOption
 
 from facefold.errors import UserError
 from facefold.settings.paths import portable
@@ -14,6 +16,18 @@ class Faces(StrEnum):
     auto = "auto"
     always = "always"
     never = "never"
+
+
+class Command(TyperCommand):
+    """Refuses a second value for an option that takes one. Click would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, parameters = self.make_parser(ctx).parse_args(list(args))
+        for parameter, count in Counter(parameters).items():
+            takes_one = isinstance(parameter, TyperOption) and not parameter.is_flag
+            if count > 1 and takes_one and not parameter.multiple:
+                raise UserError(f"{parameter.opts[0]} takes one value, and has {count}; keep one.")
+        return super().parse_args(ctx, args)
 
 
 _READING = "Reading the data"

@@ -62,7 +62,7 @@ def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
         root=tree.root,
         manifest=manifest,
         pixels=samples.pixels,
-        cropped=samples.cropped,
+        cropped=samples.cropped or marker.name in used,
         clips=clips,
         synthetic=marker.name in used,
         restricted=samples.restricted

@@ -14,7 +14,7 @@ from facefold.labels import ordered
 from facefold.media import Frame, read_frames
 from facefold.settings.preparation import Preparation
 
-MARKER = "SYNTHETIC.txt"  # Beside a set whose faces are drawn.
+MARKER = "SYNTHETIC.txt"  # Beside a set of face crops that facefold drew.
 IN_MEMORY = "(in memory)"  # Stands for a file's name where the data came from Python.
 
 

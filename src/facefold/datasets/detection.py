@@ -29,7 +29,9 @@ def with_detector(
     """
     stated = raw.preparation
     is_named = "detector" in stated.model_fields_set
-    if is_named and (stated.detector == "none" or not cropped):
+    if cropped and (stated.detector_weights or (is_named and stated.detector != "none")):
+        raise UserError("Face crops need no detector; drop it, or drop --cropped.")
+    if is_named:
         return raw
     if cropped or raw.cropped:
         changes = {"detector": "none", "detector_weights": None}

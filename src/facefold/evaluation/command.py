@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from facefold.datasets.store import Dataset
 from facefold.protocols.registry import counts_folds
-from facefold.settings.preparation import Preparation
+from facefold.settings.preparation import DETECTOR_KEYS, Preparation
 from facefold.settings.schema import dotted, load_yaml
 
 if TYPE_CHECKING:
     from facefold.evaluation.experiment import Experiment
-
-_DETECTOR = {"detector", "detector_weights"}
 
 
 def reproducing_command(experiment: "Experiment", protocol: str, threads: int) -> str | None:
@@ -49,14 +47,16 @@ def reading_words(train: Sequence[Dataset], test: Dataset | None) -> list[str] |
     for own, expected in zip(others, wanted, strict=True):
         differing = {key for key, value in own if value != getattr(expected, key)}
         # Another set's layout is recognised again, and face crops need no detector.
-        differing -= {"layout", *(_DETECTOR if "none" in (own.detector, first.detector) else ())}
+        differing.discard("layout")
+        if "none" in (own.detector, first.detector):
+            differing -= DETECTOR_KEYS
         if differing:
             return None
     if len({own.detector == "none" for own in (first, *others)[: len(train)]}) > 1:
         return None
 
     words = [_path(data) for data in train]
-    settings = first.model_dump(exclude_defaults=True, exclude=_DETECTOR)
+    settings = first.model_dump(exclude_defaults=True, exclude=DETECTOR_KEYS)
     if len(train) > 1:
         settings.pop("layout", None)
     if first.detector == "none" and detecting:

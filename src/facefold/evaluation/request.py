@@ -25,7 +25,7 @@ from facefold.progress import Progress
 from facefold.protocols.registry import AS_IS, check_columns
 from facefold.records.record import Record
 from facefold.settings.params import Study
-from facefold.settings.preparation import Preparation
+from facefold.settings.preparation import Preparation, without_detector
 
 _LONGEST_LABEL = 48
 
@@ -116,7 +116,7 @@ class Request:
             raise UserError("The data is cropped already; give those settings to facefold.load.")
         if self.test_cropped and all(isinstance(source, Dataset) for source in self.tests):
             raise UserError("--test-cropped needs a path in --test.")
-        settings = Preparation.parse({**self.preparation, **fixed}, "")
+        settings = Preparation.parse({**self._settings(self.cropped), **fixed}, "")
         return [
             source
             if isinstance(source, Dataset)
@@ -125,10 +125,8 @@ class Request:
         ]
 
     def _open_tests(self) -> list[RawData | Dataset]:
-        settings, options = (
-            Preparation.parse(self.preparation, ""),
-            (self.test_cropped, self.progress),
-        )
+        settings = Preparation.parse(self._settings(self.test_cropped), "")
+        options = self.test_cropped, self.progress
         opened: list[RawData | Dataset] = []
         for source in self.tests:
             if isinstance(source, Dataset):
@@ -138,6 +136,13 @@ class Request:
             else:
                 opened.append(open_source(source, settings.for_another_set(), *options))
         return opened
+
+    def _settings(self, cropped: bool) -> dict[str, Any]:
+        """Where only one side holds face crops, a named detector is for the other."""
+        is_for_other = cropped and self.tests and self.cropped != self.test_cropped
+        if is_for_other and self.preparation.get("detector") != "none":
+            return without_detector(self.preparation)
+        return self.preparation
 
 
 def _telling(

@@ -13,6 +13,7 @@ from facefold.files import file_digest
 from facefold.labels import canonical_label
 from facefold.settings.schema import Settings
 
+DETECTOR_KEYS = {"detector", "detector_weights"}
 _OF_ONE_SET = {"layout", "pattern", "images", "where", "exclude", "limit"}
 
 
@@ -64,6 +65,10 @@ class Preparation(Settings):
     def for_another_set(self) -> "Preparation":
         """The same treatment of faces and names for codes, without what describes one set."""
         return Preparation(**self.model_dump(exclude_unset=True, exclude=_OF_ONE_SET))
+
+
+def without_detector(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in DETECTOR_KEYS}
 
 
 def code_names(labels: str | Sequence[str] | Mapping[Any, str]) -> dict[str, str]:

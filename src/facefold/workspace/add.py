@@ -28,7 +28,7 @@ from facefold.protocols.registry import (
 from facefold.settings.editing import editing_params, put
 from facefold.settings.params import NAME, Experiment, Params, load_params
 from facefold.settings.paths import RAW
-from facefold.settings.preparation import Preparation
+from facefold.settings.preparation import DETECTOR_KEYS, Preparation, without_detector
 from facefold.settings.recipe import FER_LAYOUTS
 from facefold.settings.schema import override
 from facefold.workspace.copying import import_dataset
@@ -74,7 +74,9 @@ def add_dataset(
     stored = params.datasets[here].model_dump() if here and not name else {}
     known = params.datasets.get(name or _plain(dataset_name(path)))
     if known and not cropped:  # Its detector was chosen when it was first added.
-        stored |= known.model_dump(include={"detector", "detector_weights"})
+        stored |= known.model_dump(include=DETECTOR_KEYS)
+    if cropped:
+        stored = without_detector(stored)
     opened = open_raw(path, Preparation.parse({**stored, **preparation}, ""), cropped, progress)
     dataset, settings = opened, opened.preparation
     name = name or here or _plain(opened.name) or "faces"
