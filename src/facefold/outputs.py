@@ -120,5 +120,7 @@ def is_report(path: Path, scores: str) -> bool:
 
 
 def _holds(path: Path, mark: str) -> bool:
+    if not path.stat().st_size:  # An empty file cannot be mapped.
+        return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return content.find(mark.encode()) >= 0

@@ -13,6 +13,7 @@ from facefold.datasets import LAYOUTS, read_dataset
 from facefold.datasets.cropping import cached_faces
 from facefold.datasets.opening import open_other, open_raw
 from facefold.errors import UserError
+from facefold.outputs import DRAWN
 from facefold.progress import Progress
 from facefold.settings.layouts import LAYOUT_NAMES
 from facefold.settings.params import Params
@@ -150,6 +151,7 @@ def test_published_names_that_cannot_be_read_leave_the_class_folders(lay):
     "form",
     [
         "{split}_set/{label}/{n}.jpg",
+        "{split}set/{label}/{n}.jpg",
         "FER2013{split}/{label}/{n}.jpg",
         "{label}/{split}/{n}.jpg",
         "{split}/{split}/{label}/{n}.jpg",
@@ -208,6 +210,9 @@ def test_two_levels_of_unknown_words_give_both_readings(lay):
         ("{split}/images/{n}.jpg", {"train/labels/1.txt": "0 .5 .5 1 1"}, "train/labels/1.txt"),
         ("{split}_splits/{n}.mp4", {"emo.csv": "Speaker,Emotion\n" + "a,joy\nb,sad\n" * 6}, "emo"),
         ("f{code}x/{n}.jpg", {"coco.json": '["happy", "sad"]' * 6}, "coco.json"),
+        ("f{code}x/{n}.jpg", {"f0x/1.txt": "3 0.5 0.5 0.8 1"}, "f0x/1.txt"),
+        ("f{code}x/{n}.jpg", {"labels.json": '{"1.jpg": 3}'}, "labels.json"),
+        ("{label}/{n}.jpg", {"docs/plot.png": ""}, "'docs' would be a class"),
         ("{label}/{n}.jpg", {"unsorted/1.jpg": ""}, "'unsorted' would be a class"),
         ("{split}/{label}/{n}.jpg", {"holdout/sad/1.jpg": ""}, "holdout/sad/1.jpg"),
         ("{split}/{label}/{n}.jpg", {"train/Train_Aligned_Faces/sad/1.jpg": ""}, "Aligned"),
@@ -303,3 +308,53 @@ def test_a_pattern_that_matches_a_published_set_by_chance_gives_way(lay):
         open_other(root, Preparation(pattern="{subject}_{label}_*"), True).understood["classes"]
         == BOTH
     )
+
+
+@pytest.mark.parametrize("unlabelled", ["test", "test/unknown", "test/images"])
+def test_an_unlabelled_test_folder_is_no_class(lay, unlabelled):
+    found = understood(lay(*paths("train/{label}/{n}.jpg"), *paths(unlabelled + "/{n}.jpg")))
+    assert (found["classes"], found["unused"]) == (BOTH, 12)
+
+
+def test_an_unlabelled_test_folder_may_lie_beside_the_classes(lay):
+    assert understood(lay(*paths("{label}/{n}.jpg"), "test/1.jpg"))["classes"] == BOTH
+
+
+def test_a_contests_answers_are_not_the_truth(lay):
+    tested = paths("test/{n}.jpg", takes=3)
+    answers = "image,label\n" + "".join(f"{name},happy\n" for name in tested)
+    root = lay(*paths("train/{label}/{n}.jpg"), *tested, {"sample_submission.csv": answers})
+    assert understood(root)["classes"] == BOTH
+    with pytest.raises(UserError, match="lists only 18 of the 30"):
+        read_dataset(lay({"answers.csv": answers}))
+
+
+def test_a_folder_that_facefold_drew_is_no_class(lay):
+    root = lay(*paths("{label}/{n}.jpg"), {"boxed/1.jpg": photo(0) + DRAWN.encode()})
+    with pytest.raises(UserError, match="'boxed', which `facefold predict` drew"):
+        read_dataset(root)
+
+
+def test_splits_are_not_suggested_as_subjects(lay):
+    root = lay(*paths("{who}/{label}/{n}.jpg", people=("train", "eval", "holdout")))
+    assert not any("subject" in flag.get("pattern", "") for flag in offers(root))
+
+
+@pytest.mark.parametrize(
+    "labels", [("engaged", "not engaged", "half engaged"), ("real_smile", "fake_smile", "no_smile")]
+)
+def test_kinds_of_one_expression_are_classes(lay, labels):
+    assert set(understood(lay(*paths("{label}/{n}.jpg", labels)))["classes"]) == set(labels)
+
+
+def test_faces_tell_people_from_classes_where_names_do_not(drawn, lay, tmp_path):
+    source = read_dataset(drawn)
+    names = ("tariq", "ngozi", "zsofi", "keanu", "bjorn", "wince", "squint")
+    for column in ("subject", "label"):
+        codes = source.manifest[column].factorize()[0]
+        for n, (file, code) in enumerate(zip(source.manifest["source"], codes, strict=True)):
+            lay({f"{column}/{names[code]}/x{n}y{n}.png": (source.root / file).read_bytes()})
+    assert len(understood(tmp_path / "label")["classes"]) == 7
+    with pytest.raises(UserError, match="each seems to show one person"):
+        read_dataset(tmp_path / "subject")
+    assert len(understood(tmp_path / "subject", layout="folders")["classes"]) == 5

@@ -53,6 +53,8 @@ def test_labels_and_codes(read, text, labels):
         ("p.Bored,p.happiness", None),
         ("Bored_prob,happy_prob", None),
         ("prob_0,prob_1", ["bored", "happy"]),
+        ("P(bored),P(happy)", None),
+        ("class_0,class_1", ["bored", "happy"]),
         ("0,1", ["bored", "happy"]),
     ],
 )

@@ -107,3 +107,11 @@ def test_the_choice_still_acts_on_a_copy_with_new_paths(lay, monkeypatch):
     assert open_raw(root / "x", choice).manifest["label"].tolist() == ["happiness"]
     lay({"bad.txt": str(root / "set/images/b.jpg")})
     assert open_raw(root / "x", choice).manifest["label"].tolist() == ["sadness"]
+
+
+def test_codes_beside_the_name_of_an_expression_need_names(lay):
+    root = lay("a.jpg", "b.jpg", {"labels.csv": "path,label\na.jpg,3\nb.jpg,happy\n"})
+    with pytest.raises(UserError, match="name the codes with --labels"):
+        open_raw(root, Preparation(), cropped=True)
+    named = open_raw(root, Preparation(labels=["3=happy"]), cropped=True)
+    assert set(named.manifest["label"]) == {"happiness"}

@@ -214,6 +214,7 @@ def read_column(lay, column, values):
         ("subject", ["Ann Lee", "ann\u00a0lee", "Ann  Lee", "Ann_Lee\u200b"], 1),
         ("subject", ["P1", "p01", "P_1", "P10"], 2),
         ("subject", ["NA", "Nan", "1_11", "11_1"], 4),
+        ("subject", ["Zo\u00eb", "Zoe", "#7", "7"], 2),
         ("label", ["3", "3.0", "03", "-3"], 2),
         ("label", ["in pain", "In\u00a0pain", "in_pain", "none"], 2),
     ],
@@ -224,17 +225,45 @@ def test_spellings_are_merged_with_a_note(lay, column, values, distinct):
     assert ("merged" in dataset.notes[0]) == (distinct < len(values))
 
 
-@pytest.mark.parametrize("gap", ["#N/A", "NaN", "nan", "N/A", "NULL", "#REF!", "<NA>", "-", "?"])
+@pytest.mark.parametrize(
+    "gap", ["#N/A", "NaN", "-nan", "NaT", "N/A", "NULL", "#REF!", "Err:502", "<NA>", "-", "?"]
+)
 @pytest.mark.parametrize("column", ["label", "subject"])
 def test_a_missing_value_is_no_name(lay, column, gap):
     with pytest.raises(UserError, match=f"row 3 has the {column} .* missing value"):
         read_column(lay, column, ["x", gap])
 
 
-@pytest.mark.parametrize("values", [["0.25", "-0.5"], ["0,25", "1"], range(-10, 11), range(101)])
+@pytest.mark.parametrize(
+    "values", [["0.25", "-0.5"], ["0,25", "1"], ["2.5%", "9%"], range(-10, 11), range(101)]
+)
 def test_continuous_targets_are_refused(lay, values):
     with pytest.raises(UserError, match="continuous targets"):
         read_column(lay, "label", [str(value) for value in values] * 3)
+
+
+def test_none_is_a_class_unless_it_is_rare(lay):
+    assert read_column(lay, "label", ["x", "None"] * 3).manifest["label"].nunique() == 2
+    with pytest.raises(UserError, match=r"row 5 .* missing value"):
+        read_column(lay, "label", ["x", "x", "x", "None"])
+
+
+def test_quotes_make_no_second_class(lay):
+    assert set(read_column(lay, "label", ["happy", "'happy'"]).manifest["label"]) == {"happiness"}
+
+
+@pytest.mark.parametrize(("sets", "is_split"), [(("train", "test"), True), (("train", "b"), False)])
+def test_other_names_for_subject_and_split(lay, sets, is_split):
+    text = "path,label,ParticipantID,set\na.jpg,x,1,{}\nb.jpg,y,2,{}\n".format(*sets)
+    manifest = read_dataset(lay("a.jpg", "b.jpg", {"labels.csv": text})).manifest
+    assert (manifest["subject"].tolist(), "split" in manifest) == (["1", "2"], is_split)
+
+
+@pytest.mark.parametrize("name", ["{}Labels.csv", "{}set.csv"])
+def test_a_splits_name_may_be_joined_to_another_word(lay, name):
+    tables = {name.format(split): f"path,label\n{split}.jpg,x\n" for split in ("test", "train")}
+    manifest = read_dataset(lay("test.jpg", "train.jpg", tables)).manifest
+    assert manifest["split"].tolist() == ["test", "train"]
 
 
 def test_several_labels_are_no_class(lay):

@@ -11,8 +11,11 @@ from facefold.errors import UserError, suggest
 from facefold.labels import LABELS, ordered
 from facefold.settings.preparation import code_names
 
-PREDICTED = ("predicted", "prediction", "pred", "y_pred", "predicted_label", "pred_label")
-PROBABILITY = r"(?:probability|proba|probs|prob|score|p)[._ ]?"  # What may precede a class.
+PREDICTED = (
+    *("predicted", "prediction", "pred", "y_pred", "predicted_label", "pred_label"),
+    *("predicted_class", "pred_class", "predicted_emotion", "predicted_expression"),
+)
+PROBABILITY = r"(?:probability|proba|probs|prob|score|class|p)[._ (]?"  # What may precede a class.
 _ROUNDING = 0.005  # Of a probability with two decimals.
 _NAME_THEM = "codes differ between data sets, so write names, or give them with --labels."
 
@@ -70,7 +73,7 @@ def _probability_columns(name: str, header: pd.Index, known: dict[str, str]) -> 
     labels: dict[str, str] = {}
     columns: dict[str, str] = {}
     for column in header:
-        bare = re.sub(rf"^{PROBABILITY}|[._ ](?:probability|proba|prob|score)$", "", column)
+        bare = re.sub(rf"^{PROBABILITY}|[._ ](?:probability|proba|prob|score)$|\)$", "", column)
         key = label_key(column if label_key(column) in known else bare)
         if key in columns:
             raise UserError(f"{name} has both '{columns[key]}' and '{column}'; keep one column.")

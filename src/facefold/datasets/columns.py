@@ -13,7 +13,11 @@ from facefold.errors import UserError, suggest
 from facefold.labels import canonical_label
 
 LABEL = ("label", "emotion", "expression", "class")
-SUBJECT = ("subject", "subject_id", "subject id", "person", "person_id", "participant", "actor")
+SUBJECT = tuple(
+    word + ending
+    for word in ("subject", "person", "participant", "actor", "subj")
+    for ending in ("", "_id", " id", "id")
+)
 _ALIASES = {"source": PATH, "label": LABEL, "subject": SUBJECT, "split": ("split", "usage")}
 RESERVED = ("id", "source", "group", "digest", "status", "aligned")
 SPLITS = {
@@ -30,6 +34,8 @@ def named_columns(rows: pd.DataFrame, table: str, notes: list[str]) -> pd.DataFr
     for meaning, aliases in _ALIASES.items():
         if found := next((alias for alias in aliases if alias in rows), None):
             names[found] = meaning
+    if "split" not in names.values() and (found := _column_of_splits(rows)):
+        names[found] = "split"
     for meaning in sorted({"subject", "split"}.difference(names.values())):
         if near := get_close_matches(meaning, rows.columns, n=1, cutoff=0.8):
             raise UserError(
@@ -40,6 +46,12 @@ def named_columns(rows: pd.DataFrame, table: str, notes: list[str]) -> pd.DataFr
         if old not in (new, "path"):
             notes.append(f"The column '{old}' of {Path(table).name} was read as '{new}'.")
     return rows.rename(columns=names)
+
+
+def _column_of_splits(rows: pd.DataFrame) -> str | None:
+    """These names mean other things too, so the values must bear it out."""
+    names = rows.columns.intersection(["set", "subset", "partition", "phase", "data_split"])
+    return next((name for name in names if rows[name].str.lower().isin(SPLITS).all()), None)
 
 
 def tidy(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

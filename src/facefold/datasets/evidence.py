@@ -1,5 +1,6 @@
 """What the files say about a reading, gathered once for all the checks on it."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,8 @@ from facefold.datasets.tree import Tree, spread
 from facefold.labels import LABELS, canonical_label
 
 _ANNOTATIONS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml")
+_LABEL_WORDS = {"label", "labels", "annotations"}
+_YOLO_BOX = re.compile(r"\d+( (0?\.\d+|[01](\.0+)?)){4}$", re.MULTILINE)
 
 
 @dataclass
@@ -65,15 +68,20 @@ def unread_labels(tree: Tree, read: list[str]) -> str | None:
     """A file that seems to label samples, as opposed to a README or a list of the classes."""
     others = sorted(set(tree.files).difference(tree.media, read))
     for file in others:
-        if {"label", "labels", "annotations"}.intersection(file.lower().split("/")[:-1]):
+        if _LABEL_WORDS.intersection(file.lower().split("/")[:-1]):
             return file
     texts = [file for file in others if file.lower().endswith(_ANNOTATIONS)]
+    names = {file.rpartition("/")[2] for file in tree.media}
     mentions: Counter[str] = Counter()
     for file in spread([file for file in texts if "readme" not in file.lower()], 32):
-        if (path := tree.root / file).is_file():
-            with path.open(encoding="utf-8", errors="replace") as text:
-                found = map(canonical_label, words(text.read(16_000)))
-            mentions.update(word for word in found if word in LABELS)
+        if not (path := tree.root / file).is_file():
+            continue
+        with path.open(encoding="utf-8", errors="replace") as opened:
+            text = opened.read(16_000)
+        names_samples = not names.isdisjoint(re.findall(r"[\w.-]+", text))
+        if _YOLO_BOX.match(text) or (names_samples and _LABEL_WORDS.intersection(words(file))):
+            return file
+        mentions.update(word for word in map(canonical_label, words(text)) if word in LABELS)
         if len(mentions) > 1 and mentions.total() > 3 * len(mentions):
             return file
     return None

@@ -4,7 +4,15 @@ import pandas as pd
 
 from facefold.datasets.columns import tidy
 from facefold.datasets.dataset import Samples, first_few, listed
-from facefold.datasets.roles import common_role, folder_of, role, split_folders, split_of
+from facefold.datasets.names import label_key
+from facefold.datasets.roles import (
+    common_role,
+    expression_in,
+    folder_of,
+    role,
+    split_folders,
+    split_of,
+)
 from facefold.datasets.series import clip_folders
 from facefold.datasets.tree import Tree
 
@@ -16,7 +24,9 @@ def recognise(tree: Tree) -> bool:
 def read(tree: Tree) -> Samples:
     folders = sorted({folder_of(file) for file in tree.media} - {""})
     splits = split_folders(folders)
-    names = _from_the_class_down(folders, splits)
+    names = _without_unlabelled_test(_from_the_class_down(folders, splits), splits)
+    if not names and set(splits.values()) == {"test"}:  # It lies beside the class folders.
+        names, splits = _from_the_class_down([f for f in folders if f not in splits], {}), {}
     clips = clip_folders(tree, [folder for folder in names if len(names[folder]) > 1])
     whole, found = set(clips), {}
     for file in tree.media:
@@ -50,6 +60,19 @@ def _from_the_class_down(folders: list[str], splits: dict[str, str]) -> dict[str
     while _share_a_container(list(names.values())):
         names = {folder: parts[1:] for folder, parts in names.items() if parts[1:]}
     return names
+
+
+def _without_unlabelled_test(
+    names: dict[str, list[str]], splits: dict[str, str]
+) -> dict[str, list[str]]:
+    """Keras and torchvision want a folder even for no class, as in `test/unknown/1.jpg`."""
+    others = {folder: parts for folder, parts in names.items() if splits.get(folder) != "test"}
+    tested = {parts[0] for folder, parts in names.items() if folder not in others}
+    classes = {label_key(parts[0]) for parts in others.values()}
+    if len(tested) != 1 or len(classes) < 2:
+        return names
+    (name,) = tested
+    return names if label_key(name) in classes or expression_in(name) else others
 
 
 def _share_a_container(paths: list[list[str]]) -> bool:

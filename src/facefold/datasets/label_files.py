@@ -8,11 +8,12 @@ import pandas as pd
 
 from facefold.datasets import rafdb
 from facefold.datasets.answers import PREDICTED, PROBABILITY
-from facefold.datasets.columns import LABEL, SPLITS
+from facefold.datasets.columns import LABEL
 from facefold.datasets.dataset import Samples
 from facefold.datasets.lists import LIST_SUFFIXES, first_paths, read_list
 from facefold.datasets.matching import NAMING, PATH, without_extension
 from facefold.datasets.names import code_of, label_key
+from facefold.datasets.roles import expression_in, folder_of, splits_in
 from facefold.datasets.shards import picture_column, without_shard_number
 from facefold.datasets.tables import (
     PREDICT_COLUMNS,
@@ -27,7 +28,8 @@ from facefold.labels import LABELS
 from facefold.media import is_media
 
 ONE_HOT = "_classes.csv"  # Roboflow's: a column of 0 and 1 for each class.
-_DOCUMENT = re.compile(r"(.*/)?(readme|licen[cs]e)[^/]*\.txt", re.IGNORECASE)
+# A contest's sample_submission.csv has the form of a label table, and made-up labels.
+_DOCUMENT = re.compile(r"(.*/)?((readme|licen[cs]e)[^/]*\.txt|[^/]*submission[^/]*)", re.IGNORECASE)
 _DEEPEST = 3  # Folders above a label table.
 _MOST_TEXTS = 100  # Beyond this, text files describe a sample each, and none is a list.
 
@@ -68,11 +70,10 @@ def is_list(tree: Tree, name: str) -> bool:
     return len(paths[0].parts) > 1 or read_list(path)["label"].duplicated().any()
 
 
-def split_of(name: str) -> str | None:
+def split_of_table(name: str) -> str | None:
     """As in train.csv, set_1_train.txt, train/metadata.csv or train-00000-of-00002.parquet."""
-    for part in reversed(without_shard_number(name).lower().split("/")):
-        splits = {SPLITS[word] for word in re.split(r"[^a-z]+", part) if word in SPLITS}
-        if splits:
+    for part in reversed(without_shard_number(name).split("/")):
+        if splits := splits_in(part):
             return splits.pop() if len(splits) == 1 else None
     return None
 
@@ -80,7 +81,7 @@ def split_of(name: str) -> str | None:
 def refuse_several(tree: Tree, names: list[str]) -> None:
     """Tables are joined only as one for each split, or as the parts of one."""
     wholes = {without_shard_number(name) for name in names}
-    splits = [split_of(name) for name in wholes]
+    splits = [split_of_table(name) for name in wholes]
     one_a_split = all(splits) and len(set(splits)) == len(splits)
     one_a_folder = {Path(name).stem for name in wholes} == {"metadata"}
     if len(wholes) > 1 and not one_a_split and not one_a_folder:
@@ -116,15 +117,24 @@ def refuse_contradiction(tree: Tree, samples: Samples) -> None:
             f"{tree.root / name} contradicts the class folders on {len(differing):,} of "
             f"{len(rows):,} samples ({first['source']} has the label '{first['label']}'); {pick}"
         )
+    if samples.pixels is not None:
+        return
+    named = set(rows["source"])
+    unlisted = [file for file in tree.media if named.isdisjoint([file, folder_of(file)])]
     may_be_stray = "/" in name or not name.lower().endswith(TABLE_SUFFIXES)
-    if samples.pixels is None and (folders is not None or may_be_stray):
-        named = set(rows["source"])
-        covered = sum(file in named or file.rpartition("/")[0] in named for file in tree.media)
-        if 2 * covered < len(tree.media):
-            raise UserError(
-                f"{tree.root / name} lists only {covered:,} of the {len(tree.media):,} files "
-                f"here; {pick}"
-            )
+    lists_few = 2 * len(unlisted) > len(tree.media) and (folders is not None or may_be_stray)
+    if lists_few or (folders is None and _lie_in_class_folders(unlisted, labels)):
+        raise UserError(
+            f"{tree.root / name} lists only {len(tree.media) - len(unlisted):,} of the "
+            f"{len(tree.media):,} files here; {pick}"
+        )
+
+
+def _lie_in_class_folders(files: list[str], labels: pd.Series) -> bool:
+    """As a contest's train/ does, beside a table of somebody's answers for test/."""
+    names = {name for folder in set(map(folder_of, files)) for name in folder.split("/")}
+    classes = {label for label in labels.unique() if not code_of(label)}
+    return sum(label_key(name) in classes or bool(expression_in(name)) for name in names) > 1
 
 
 def _contradicted(folders: pd.Series, labels: pd.Series) -> pd.Index:
@@ -177,7 +187,7 @@ def _is_label_table(path: Path) -> bool:
 
 def _has_predictions(path: Path) -> bool:
     """One split's table may have such a column, and is needed all the same."""
-    return not split_of(path.name) and has_columns(path, [PREDICTED])
+    return not split_of_table(path.name) and has_columns(path, [PREDICTED])
 
 
 def _is_output(header: list[str]) -> bool:

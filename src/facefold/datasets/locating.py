@@ -11,6 +11,7 @@ import pandas as pd
 from facefold.datasets.columns import SPLITS
 from facefold.datasets.matching import Paths, without_extension
 from facefold.datasets.names import code_of
+from facefold.datasets.roles import folder_of, splits_in
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError
 from facefold.media.kinds import is_junk, is_media, is_video
@@ -97,7 +98,7 @@ def _searched(root: Path, place: Path, rows: pd.DataFrame, paths: pd.Series) -> 
         if len(choices) > 1 and not is_media(Path(text)):  # The clip 1, not each clip's 1.jpg.
             choices = [name for name in choices if name not in frames] or choices
         if len(choices) > 1:  # train/ and test/ may both count their files from 1.
-            choices = [name for name in choices if split in _splits_in(name)] or choices
+            choices = [name for name in choices if split in splits_in(folder_of(name))] or choices
         if len(choices) > 1:
             raise UserError(
                 f"{where} names '{text}', which may be {place / choices[0]} or "
@@ -136,11 +137,6 @@ def _may_stand_for(named: Path, found: Path) -> bool:
     if not is_media(named):
         return True
     return named.name.casefold() == found.name.casefold() or (is_video(named) and not found.suffix)
-
-
-def _splits_in(path: str) -> set[str]:
-    words = path.rpartition("/")[0].lower().replace("_", "/").replace("-", "/").split("/")
-    return {SPLITS[word] for word in words if word in SPLITS}
 
 
 def _leaves(text: str) -> bool:

@@ -12,9 +12,13 @@ from facefold.labels import canonical_label, resembled_label
 
 # What spreadsheets, pandas, R and databases write for a missing value. Nan and NA are also names.
 _GAP = re.compile(
-    r"nan|NaN|(?i:#(n/a|nv|[a-z/0]+[!?])|n/a|n\.a\.|<na>|null|\\n|[-\u2013\u2014?.]+)"
+    r"-?(nan|NaN|inf)|NaT|(?i:#(n/a( n/a)?|na|nv|[a-z/0]+[!?])|err:\d+|-?1\.#(ind|qnan)"
+    r"|n/a|n\.a\.?|<na>|null|\\n|[-\u2013\u2014?.]+)"
 )
-_GAPS = {"label": ("na", "nan"), "subject": ("none", "unknown")}
+_GAPS = {
+    "label": ("na", "nan", "tbd", "todo"),
+    "subject": ("none", "unknown", "undefined", "missing"),
+}
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 _WHOLE = re.compile(r"([-+]?\d+)(?:[.,]0+)?")
 _FEW_CLASSES, _MOST_CLASSES = 12, 50
@@ -36,6 +40,7 @@ def check_names(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         plain = plain_label if name == "label" else _plain
         rows[name] = names.map({text: plain(text) for text in names.unique()})
         notes += listed(f"Spellings of a {name} that were merged", merged)
+    _refuse_stray_none(rows["label"])
     _refuse_misspelt(rows["label"])
     _refuse_continuous(rows["label"])
     return rows, notes
@@ -52,7 +57,7 @@ def code_of(text: str) -> str | None:
 
 
 def plain_label(text: str) -> str:
-    return canonical_label(_plain(text))
+    return canonical_label(_plain(text.strip("'\"") or text))
 
 
 def plain_folds(column: pd.Series) -> pd.Series:
@@ -68,8 +73,9 @@ def label_key(text: str) -> str:
 
 
 def subject_key(text: str) -> str:
-    """The same for 7, 007 and 7.0, and for P7, p07 and P_7."""
-    name = normalize("NFKC", _visible(text)).casefold().removeprefix("'")
+    """The same for 7, 007, #7 and 7.0, for P7, p07 and P_7, and for Zoe with or without accent."""
+    name = normalize("NFKD", _visible(text)).casefold().strip("'\"#")
+    name = re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", name)
     parts = re.findall(r"\d+|[^\d\s_.-]+", code_of(name) or name)
     return " ".join(part.lstrip("0") or "0" for part in parts)
 
@@ -111,6 +117,17 @@ def _refuse_gap(column: str, text: str, where: object) -> None:
         )
 
 
+def _refuse_stray_none(labels: pd.Series) -> None:
+    """These are classes of some sets, and also what programs write for a missing value."""
+    counts = labels.value_counts()
+    for name in counts.index.intersection(["None", "undefined", "missing"]):
+        if 2 * counts[name] < counts.drop(name).min():
+            raise UserError(
+                f"{(labels == name).idxmax()} has the label '{name}', which may stand for a "
+                "missing value; give the sample its label, or give this class another name."
+            )
+
+
 def _refuse_misspelt(labels: pd.Series) -> None:
     """A slip of the keys must not split one class in two."""
     distinct = labels.drop_duplicates()
@@ -126,7 +143,8 @@ def _refuse_misspelt(labels: pd.Series) -> None:
 def _refuse_continuous(labels: pd.Series) -> None:
     """Fractions are measurements. So are whole numbers that are too many to be codes."""
     distinct = labels.drop_duplicates()
-    numbers = pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").dropna()
+    numbers = pd.to_numeric(distinct.str.replace(",", ".").str.rstrip("% "), errors="coerce")
+    numbers = numbers.dropna()
     if 2 * len(numbers) <= len(distinct):
         return
     fractions = numbers[numbers % 1 != 0]

@@ -9,7 +9,7 @@ import pandas as pd
 from facefold.datasets.columns import LABEL, named_columns, tidy
 from facefold.datasets.dataset import Samples
 from facefold.datasets.fer2013_codes import has_its_pictures, is_fer2013, with_names
-from facefold.datasets.label_files import refuse_several, split_of
+from facefold.datasets.label_files import refuse_several, split_of_table
 from facefold.datasets.matching import PATH
 from facefold.datasets.pixel_table import SUFFIXES, read_header, read_pixel_table
 from facefold.datasets.tree import Tree
@@ -82,7 +82,7 @@ def read_tables(tree: Tree, names: list[str]) -> Samples:
         usual = table.rename(columns={"emotion": "label", "usage": "split"})
         rows = named_columns(usual if usual.columns.is_unique else table, str(path), notes)
         if len(names) > 1 and "split" not in rows:
-            rows["split"] = split_of(name)
+            rows["split"] = split_of_table(name)
         parts.append(rows.assign(source=name).set_axis([f"{path}, row {n}" for n in rows.index]))
         pictures.append(pixels)
     rows, tidied = tidy(pd.concat(parts).fillna(""))

@@ -4,6 +4,7 @@ Each function returns its doubt as a clause, or None.
 """
 
 from collections import defaultdict
+from contextlib import suppress
 
 from facefold.datasets.dataset import Samples, first_few
 from facefold.datasets.evidence import Evidence, unread_labels
@@ -13,11 +14,13 @@ from facefold.datasets.roles import (
     expressiveness,
     folder_of,
     role,
+    split_of,
     words,
 )
 from facefold.datasets.series import clip_folders, look_like_photos
 from facefold.datasets.tree import Tree, spread
 from facefold.labels import LABELS, canonical_label
+from facefold.outputs import is_drawing
 
 _MOST_CLASSES = 30  # The largest sets of compound expressions have fewer.
 _DEGREES = {"low", "mid", "medium", "high", "mild", "slight", "weak", "normal", "strong", "very"}
@@ -41,7 +44,8 @@ def doubt(tree: Tree, layout: str, samples: Samples, named: bool = False) -> str
     if layout == "pattern":
         checks += [_subjects_that_are_none, _camera_photos_as_frames]
     elif layout == "folders":
-        checks += [_two_levels_that_cross, _class_folders_left_out, _photos_as_frames]
+        checks += [_classes_that_facefold_drew, _two_levels_that_cross]
+        checks += [_class_folders_left_out, _photos_as_frames, classes_that_are_people]
     else:
         checks += [_folders_that_contradict_names, _class_folders_left_out]
     return next(filter(None, (check(case) for check in checks)), None)
@@ -103,25 +107,43 @@ def _classes_that_are_none(case: Evidence) -> str | None:
 
 def _classes_that_repeat_an_expression(case: Evidence) -> str | None:
     """`anna_happy` and `train_happy` are no classes, though `happy_low` is one."""
-    variants = defaultdict(list)
+    rests: dict[str, dict[str, str]] = defaultdict(dict)  # By expression and class.
     for name in case.classes:
         if (word := expression_in(name)) and not _DEGREES.intersection(words(name)):
-            variants[word].append(name)
-    for word, names in variants.items():
-        rests = [" ".join(w for w in words(name) if canonical_label(w) != word) for name in names]
-        is_regular = len(names) > 2 and all(len(other) > 2 for other in variants.values())
-        if len(names) > 1 and (is_regular or common_role(rests)):
-            return f"{first_few(names)} would each be a class"
+            rests[word][name] = " ".join(w for w in words(name) if canonical_label(w) != word)
+    is_regular = len(rests) > 1 and all(len(variants) > 2 for variants in rests.values())
+    for variants in rests.values():
+        if len(variants) > 1 and (is_regular or common_role(variants.values())):
+            return f"{first_few(list(variants))} would each be a class"
+    return None
+
+
+def _classes_that_facefold_drew(case: Evidence) -> str | None:
+    """`predict --annotate` may have written its folder among the class folders."""
+    firsts = case.samples.rows.drop_duplicates("label")
+    for name, source in firsts[["label", "source"]].to_numpy()[:_MOST_CLASSES]:
+        with suppress(OSError):  # A folder of frames, or a file that is named in its turn.
+            if not expression_in(name) and is_drawing(case.tree.root / source):
+                return f"the folder '{name}', which `facefold predict` drew, would be a class"
+    return None
+
+
+def classes_that_are_people(case: Evidence) -> str | None:
+    """No list holds every name, so of classes with unknown names the faces are compared."""
+    if case.expressiveness:
+        return None
+    from facefold.datasets.portraits import one_person_a_class
+
+    if one_person_a_class(case.tree.root, case.samples.rows):
+        return f"{case.would_be}, but each seems to show one person"
     return None
 
 
 def _subjects_that_are_none(case: Evidence) -> str | None:
     names = sorted(case.samples.rows["subject"].unique()) if "subject" in case.samples.rows else []
-    if expressiveness(names) >= 0.5 or common_role(names) in (
-        "splits",
-        "recordings",
-        "kinds of file",
-    ):
+    are_splits = any(split_of(name) in ("train", "test") for name in names)  # Val is a name too.
+    are_files = common_role(names) in ("recordings", "kinds of file")
+    if are_splits or are_files or expressiveness(names) >= 0.5:
         return f"the subjects would be {first_few(names)}"
     return None
 

@@ -9,8 +9,9 @@ from typing import Protocol
 from facefold.datasets import folders, patterns
 from facefold.datasets.arranging import as_arranged
 from facefold.datasets.dataset import Samples, class_counts, counted, first_few, split_counts
+from facefold.datasets.evidence import Evidence
 from facefold.datasets.guessing import likely_patterns
-from facefold.datasets.plausibility import doubt
+from facefold.datasets.plausibility import classes_that_are_people, doubt
 from facefold.datasets.tree import Tree
 from facefold.errors import UserError
 
@@ -118,7 +119,8 @@ def _sound_patterns(trees: list[Tree]) -> Iterator[Reading]:
         if reading and not reading.doubt:
             series = reading.tree.series
             used = sum(len(series.get(name, [name])) for name in reading.samples.rows["source"])
-            if 2 * used > media:
+            case = Evidence(reading.tree, reading.samples)
+            if 2 * used > media and not classes_that_are_people(case):
                 yield reading
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from itertools import pairwise
 
 from facefold.datasets.columns import SPLITS
 from facefold.labels import LABELS, canonical_label
@@ -24,7 +25,8 @@ _OTHER_ROLES = {
     "parts of the set": r"(part|batch|fold|set|session|day|cam|camera|disk|run|shard) (\d+|[a-e])",
     "kinds of file": r"(images?|imgs?|photos?|pictures?|pics|faces|frames|videos?|clips|media|data"
     r"|dataset|files|raw|originals?|crops|cropped|aligned|resized|augmented|thumbnails"
-    r"|labels|annotations|unlabell?ed|unsorted|dcim)( \d+)?",
+    r"|labels|annotations|unlabell?ed|unsorted|dcim|docs|assets|figures|plots|outputs?|results"
+    r"|runs|logs|examples|samples|predictions)( \d+)?",
 }
 # No list holds every name, but a group of people mostly has a few of the commonest.
 _GIVEN_NAME = re.compile(
@@ -33,11 +35,12 @@ _GIVEN_NAME = re.compile(
     "|daniel|dave|david|diana|dmitri|dora|elena|elizabeth|emily|emma|eric|erin|eva|eve|fatima"
     "|felix|finn|fiona|george|hana|hannah|hans|harry|helen|hiroshi|hugo|ian|ivan|jack|jakob|james"
     "|jan|jane|jean|jennifer|jessica|joe|john|jonas|jose|joseph|juan|julia|karen|kate|kevin|kim"
-    "|laura|lea|lena|leo|li|linda|lisa|lucas|lucy|luis|maria|marie|martin|mary|matthew|max|maya"
+    "|laura|lea|lena|leo|li|linda|lisa|lucas|lucy|luis|maria|marie|martin|mary|matthew|maya"
     "|mei|mia|michael|mike|mohamed|mohammed|muhammad|nina|noah|olga|oliver|olivia|omar|paul|pedro"
     "|peter|pierre|priya|rahul|raj|richard|robert|sam|sara|sarah|sofia|sophie|steve|susan|thomas"
     "|tim|tom|wei|william|yuki|zoe"
 )
+_JOINED_SPLIT = re.compile(r"(?<=.)(set|data|images|imgs|list|labels|split)$")  # As in trainset.
 _ROLES = {role: re.compile(expression) for role, expression in _OTHER_ROLES.items()}
 
 
@@ -78,11 +81,17 @@ def common_role(names: Collection[str]) -> str | None:
 
 def split_of(name: str) -> str | None:
     """'Training Set' and 'FER2013Train' give 'train'."""
-    parts = words(name)
-    if (joined := "".join(parts)) in SPLITS:
-        return SPLITS[joined]
-    found = {SPLITS[word] for word in parts if word in SPLITS}
+    found = splits_in(name)
     return found.pop() if len(found) == 1 and not expression_in(name) else None
+
+
+def splits_in(name: str) -> set[str]:
+    """The splits that the words of a name or path speak of."""
+    parts = [_JOINED_SPLIT.sub("", word) for word in words(name)]
+    for first, second in pairwise(parts):
+        if first + second in SPLITS:  # PublicTest is no test set.
+            return {SPLITS[first + second]}
+    return {SPLITS[word] for word in parts if word in SPLITS}
 
 
 def folder_of(path: str) -> str:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from facefold.datasets.columns import SPLITS, SUBJECT
-from facefold.datasets.dataset import RawData, listed
+from facefold.datasets.dataset import RawData, first_few, listed
 from facefold.datasets.matching import NAMING, SampleFinder
 from facefold.datasets.names import code_of, label_key, subject_key
 from facefold.datasets.tables import has_columns, read_lines, read_numbered
 from facefold.errors import UserError, suggest
-from facefold.labels import ordered
+from facefold.labels import LABELS, ordered
 from facefold.settings.preparation import code_names
 
 
@@ -55,6 +55,11 @@ def _with_names(raw: RawData, optional: bool) -> RawData:
     if raw.preparation.labels is None:
         if not codes:
             return raw
+        if named := [label for label in classes if label in LABELS and label != "neutral"]:
+            raise UserError(
+                f"{raw.name} has the label '{named[0]}' beside the codes {first_few(list(codes))}, "
+                "so one class may have two names; name the codes with --labels."
+            )
         note = (
             "Labels that are numbers stay so, as sets differ in their codes; --labels names them."
         )

@@ -16,7 +16,7 @@ from facefold.datasets.label_files import (
     label_files,
     refuse_faulty,
     refuse_several,
-    split_of,
+    split_of_table,
 )
 from facefold.datasets.lists import FRAMES, read_list
 from facefold.datasets.locating import locate
@@ -43,7 +43,7 @@ def read(tree: Tree) -> Samples:
         refuse_faulty(tree)
         raise UserError(f"{tree.root} holds no table; add labels.csv with the header path,label.")
     refuse_several(tree, names)
-    splits = [split_of(name) for name in names]
+    splits = [split_of_table(name) for name in names]
     if len(set(splits)) == 1:
         splits = [None] * len(names)  # One split alone divides nothing.
     if all(shards.picture_column(tree.root / name) for name in names):
