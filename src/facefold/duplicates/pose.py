@@ -27,9 +27,10 @@ class Poser:
 
     def __init__(self, pictures: np.ndarray) -> None:
         """Learn from some float32 thumbnails (N, SIDE, SIDE), moved at random."""
-        examples = pictures[np.arange(EXAMPLES) % len(pictures)]
         moves = np.random.default_rng(0).uniform(-1, 1, (EXAMPLES, 4)) * _MOVES
-        features = describe(examples, _moved(_start(EXAMPLES), moves)).astype(float)
+        poses, parts = _moved(_start(EXAMPLES), moves), np.arange(EXAMPLES).reshape(-1, 128)
+        described = [describe(pictures[part % len(pictures)], poses[part]) for part in parts]
+        features = np.vstack(described, dtype=float)
         # With the mirror images too, a mirrored copy comes to rest in the mirrored pose.
         features = np.vstack([features, features * descriptor.MIRROR])
         features = np.c_[features, np.ones(len(features))]
