@@ -62,7 +62,7 @@ class Slow(nn.Sequential):
 NET = "evaluate@net"
 WAYS = ("Ctrl-C", "kill -9 all", "kill -9 dvc", "kill -9 stage")
 KEPT = {
-    "folds": "fits/*/outcome.npz",
+    "folds": "fits/*/result.npz",
     "trials": "trials/*/*.json",
     "epochs": "unfinished/*/epoch.ckpt",
 }

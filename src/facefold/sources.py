@@ -33,6 +33,12 @@ def source_digest(path: Path) -> str:
     return _parse(path, path.read_bytes()).digest
 
 
+def imports_of(path: Path) -> list[str]:
+    """The dotted names that a file imports, other than relatively."""
+    nodes = _parse(path, path.read_bytes()).imports
+    return list(_names([node for node in nodes if not getattr(node, "level", 0)], path))
+
+
 def imported(
     start: str, root: Path, prefix: str = "", without: tuple[str, ...] = ()
 ) -> dict[str, Path]:
@@ -66,7 +72,17 @@ def _parse(path: Path, source: bytes) -> _Source:
             imports.append(node)
         elif isinstance(node, _HAVE_DOCSTRINGS) and ast.get_docstring(node, False) is not None:
             del node.body[0]
-    return _Source(value_digest(ast.dump(tree, annotate_fields=False)), imports)
+    return _Source(value_digest(repr(_filled(tree))), imports)
+
+
+def _filled(node: object) -> object:
+    """Without empty fields, of which each version of Python has others: `verify` may run on any."""
+    if isinstance(node, list):
+        return [_filled(item) for item in node]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = {key: _filled(item) for key, item in ast.iter_fields(node) if item not in (None, [])}
+    return type(node).__name__, fields
 
 
 def _names(nodes: list[ast.Import | ast.ImportFrom], path: Path) -> Iterator[str]:

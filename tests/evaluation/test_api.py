@@ -4,6 +4,8 @@ import json
 import os
 import shlex
 import shutil
+import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,14 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    PredefinedSplit,
+    cross_val_predict,
+)
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -25,11 +34,13 @@ from facefold.analysis.settings import applied
 from facefold.cli import app
 from facefold.datasets.demo import generate
 from facefold.evaluation.fit import Fit
+from facefold.evaluation.method import load_method
 from facefold.models.fingerprint import fingerprint
 
 pytestmark = pytest.mark.usefixtures("desk")
 SMALL = {"input.size": 32, "input.probes": 0}
 HOG = {**SMALL, "input.descriptor": "hog"}
+ELSEWHERE = {"predictions": "mine.csv", "workers": None}
 
 
 def evaluate(*arguments, **options):
@@ -131,6 +142,85 @@ def test_an_objects_key_follows_its_code_and_globals_but_not_its_docstrings():
     assert key() == key("'Words.'; return WEIGHT  # More words.")
     assert len({key(), key(weight=2), key("return -WEIGHT")}) == 3
     assert fingerprint(SVC(C=1)) == fingerprint(SVC(C=1)) != fingerprint(SVC(C=2))
+
+
+def key_of(source, **scope):
+    exec(source, scope := {"__name__": "__main__", **scope})
+    return fingerprint(scope["model"])
+
+
+def test_an_objects_key_ignores_what_its_code_does_not_read():
+    source = "def model(self):\n    {}\n    self.data = None"
+    plain = key_of(source.format("#"), data=1)
+    assert plain == key_of(source.format("'Words.'"), data=threading.Lock())
+    assert fingerprint({0, 8}) == fingerprint({8, 0}) != fingerprint({0, 9})
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import functools\nmodel = functools.cache(lambda: {})",
+        "import functools\nclass model:\n    x = functools.cached_property(lambda self: {})",
+        "import dataclasses\n@dataclasses.dataclass\nclass model:\n    x: int = {}",
+        "import my_settings\nmy_settings.RATE = {}\nmodel = lambda: my_settings.RATE",
+    ],
+    ids=["cached function", "cached property", "dataclass", "set in a module"],
+)
+def test_an_objects_key_follows_what_pickle_would_miss(source, tmp_path, monkeypatch):
+    (tmp_path / "my_settings.py").write_text("RATE = 0")
+    monkeypatch.syspath_prepend(tmp_path)
+    first, again, changed = (key_of(source.format(value)) for value in (1, 1, 2))
+    assert first == again != changed
+
+
+@pytest.mark.parametrize(
+    "source", ["import outer\nmodel = lambda: outer.run()", "def model():\n    import outer"]
+)
+def test_an_objects_key_follows_the_files_that_it_imports(source, tmp_path, monkeypatch):
+    (tmp_path / "outer.py").write_text("def run():\n    from inner import RATE")
+    monkeypatch.syspath_prepend(tmp_path)
+    sys.modules.pop("outer", None)  # The other case's.
+    keys = set()
+    for rate in (1, 2):
+        (tmp_path / "inner.py").write_text(f"RATE = {rate}")
+        keys.add(key_of(source))
+    assert len(keys) == 2
+
+
+def test_a_network_is_trained_again_at_each_size_above_the_crops_own(data, trained):
+    net = {"input.probes": 0, "training.epochs": 1, "model.args.widths": [4, 8]}
+    records = evaluate(data, "convnet", "holdout", set=net, grid={"input.size": [48, 64]})
+    assert len(trained) == 2
+    assert not records[0].table("predictions").equals(records[1].table("predictions"))
+
+
+def test_the_libraries_and_the_python_files_that_own_code_uses_are_in_the_key(desk):
+    code = "import os, scipy.stats\nfrom sklearn.svm import SVC\ndef make(config): return SVC()\n"
+    (desk / "configured.py").write_text(code)
+    (desk / "config.py").write_text("RATE = 1")
+    method = load_method("configured:make", {"model.args.config": "config.py"}, clips=False)
+    assert set(method.code["files"]) == {"configured.py", "config.py"}
+    assert set(method.libraries) == {"numpy", "scipy", "scikit-learn", "sklearn"}
+
+
+def test_a_search_that_shuffles_leaves_numpys_generator_alone(data, trained):
+    model = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 3]}, cv=KFold(2, shuffle=True))
+    before = np.random.get_state()[1:3]  # noqa: NPY002
+    evaluate(data, model, "holdout", set=HOG)
+    np.testing.assert_equal(np.random.get_state()[1:3], before)  # noqa: NPY002
+
+
+def test_a_grid_takes_numpys_values(data):
+    grid = {"model.args.n_neighbors": np.arange(1, 3)}
+    records = evaluate(data, KNeighborsClassifier, "holdout", set=HOG, grid=grid)
+    assert [applied(record)["model.args.n_neighbors"] for record in records] == [1, 2]
+
+
+def test_splitters_that_print_alike_keep_their_own_records(data):
+    with np.printoptions(threshold=5, edgeitems=1):
+        splitters = [PredefinedSplit([0, *np.roll([0, 1, 1] * 11, n), 0]) for n in (0, 1)]
+        folders = {evaluate(data, "hog-svm", own, set=SMALL)[0].folder for own in splitters}
+    assert len(folders) == 2
 
 
 def test_only_new_work_is_trained(drawn, trained):
@@ -347,6 +437,12 @@ def test_repeated_methods_and_a_grid_all_run(drawn):
             "cannot change training.votes",
         ),
         (SVC(), {"set": {"model.args.gama": 1}}, "cannot be built with model.args"),
+        (SVC(), {"set": {"model.args.kernel": np.dot}}, "no record can hold"),
+        (SVC(), {"set": ["model.args.C=1"]}, "takes a dictionary"),
+        (KNeighborsClassifier(99), {"set": HOG, "protocols": "holdout"}, "cannot predict"),
+        ("convnet", {"set": {"training.loss": "__main__:Loss"}}, "move it to a module"),
+        (None, {**ELSEWHERE, "protocols": "cross-dataset"}, "needs a second set"),
+        (None, {**ELSEWHERE, "folds": 3}, "--folds has no effect"),
         (Ridge(), {}, "is a regressor"),
         (object(), {}, "is no nn.Module"),
         ("absent_package:Model", {}, "no installed package"),
@@ -357,8 +453,15 @@ def test_what_cannot_act_is_refused(method, options, message, data):
         evaluate(data, method, **options)
 
 
-def test_an_edited_manifest_is_not_passed_over(data):
-    data.manifest.loc[0, "label"] = "fear"
+@pytest.mark.parametrize("protocol", ["cross-dataset", "learning-curve", None])
+def test_what_gives_no_folds_of_one_set_is_refused(protocol, data):
+    with pytest.raises(facefold.UserError):
+        data.folds(protocol)
+
+
+@pytest.mark.parametrize(("column", "value"), [("label", "fear"), ("split", "test")])
+def test_an_edited_manifest_is_not_passed_over(column, value, data):
+    data.manifest.loc[0, column] = value
     with pytest.raises(facefold.UserError, match="was edited"):
         evaluate(data, "hog-svm")
 

@@ -53,8 +53,6 @@ def judge(
     if not any(len(fold.train) for fold in folds):
         return Claim(leaks.UNSEEN_TRAINING, [])
     doubts = [doubt for fold in folds for doubt in _doubts(samples, fold, layouts)]
-    if is_adapted(protocol):
-        doubts = [(tells, reason) for tells, reason in doubts if reason]
     reasons = list(dict.fromkeys(reason for _, reason in doubts if reason))
     if is_adapted(protocol):
         return Claim(leaks.ADAPTED, reasons)

@@ -9,6 +9,7 @@ from facefold.analysis.leaks import Copies, shared_people
 from facefold.analysis.metrics import classification
 from facefold.analysis.statistics import interval
 from facefold.errors import UserError
+from facefold.protocols.splitting import official_split
 from facefold.records.record import Tables
 
 Split = tuple[np.ndarray, np.ndarray]  # Places in the table, and the rows that they trained on.
@@ -90,7 +91,6 @@ def _test_and_training(
         return everything, [(own, np.setdiff1d(everything, rows[own])) for own in folds]
     if "split" not in manifest:
         return None, []
-    split = manifest["split"].to_numpy()
-    tested = "test" if (split[rows] == "test").any() else "validation"
-    train = np.flatnonzero(split == "train")
-    return np.flatnonzero(split == tested), [(places, train)] if len(train) else []
+    train, validation, test = official_split(manifest)
+    predicted = test if np.isin(rows, test).any() else validation
+    return predicted, [(places, train)] if len(train) else []

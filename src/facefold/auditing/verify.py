@@ -62,6 +62,9 @@ def verify(folder: str | PathLike[str] = ".", *, progress: Progress = SILENT) ->
             continue
         faults = [*_check_record(record), *_check_raw(record, root, digest, verdict)]
         faults += [f"{name} has changed since it was used." for name in changed_files(record, root)]
+        for name in record.run["code"].get("files", ()):
+            if not (root / name).exists():
+                verdict.unchecked.append(f"{name}, which {record.run['label']} used, is not there.")
         if not faults and not checks.states_its_sets(record):
             verdict.unchecked.append(f"{path} is too old for its claim to be judged; run it again.")
         if path in found and path != folder:

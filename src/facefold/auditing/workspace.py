@@ -10,12 +10,12 @@ from facefold.auditing.checks import differences
 from facefold.errors import UserError
 from facefold.files import read_json
 from facefold.models.named import current_digest
-from facefold.protocols.registry import LEARNING_CURVE, training_subjects
+from facefold.protocols.registry import CLUSTER_KFOLD, LEARNING_CURVE, training_subjects
 from facefold.records import migration
 from facefold.records.record import Record
 from facefold.records.run import data_sets
 from facefold.report.writing import PAGE, drawn_by_this_code, undrawn, write_report
-from facefold.settings.params import CrossExperiment, Experiment, Params, load_params, variants
+from facefold.settings.params import CrossEntry, Params, SingleEntry, load_params, variants
 from facefold.settings.paths import REPORT, RESULTS
 from facefold.settings.preparation import Preparation
 from facefold.settings.recipe import Recipe, load_recipe
@@ -42,16 +42,21 @@ def check_params(workspace: Path, records: Sequence[Record]) -> Iterator[str]:
         folder = workspace / RESULTS / name
         own = [record for record in records if record.folder.is_relative_to(folder)]
         found = {_asked_as(record.run["protocol"], entry) for record in own}
+        if own and CLUSTER_KFOLD not in own[0].run["protocols"]:
+            found.add(CLUSTER_KFOLD)  # It gives way to the others where the faces form no groups.
         for protocol in entry.protocols:
             if protocol not in found:
                 yield f"{folder / protocol}: the record is missing."
+        used = {dataset for record in own for dataset in _set_names(record, params)}
+        if own and (unused := {*entry.train, *entry.test} - used):
+            yield f"{folder}: no record is of the data set {min(unused)}."
         try:
             changes = [{**entry.set, **variant} for variant in variants(entry.grid, entry.set)]
             recipes = [load_recipe(entry.method, own_set, workspace) for own_set in changes]
         except UserError as error:
             yield f"{folder}: {error}"
             continue
-        if own and len({_values(record) for record in own}) < len(recipes):
+        if own and len({repr(record.run["recipe"]) for record in own}) < len(recipes):
             yield f"{folder}: a variant of its grid has no record."
         for record in own:
             for key in _changed_settings(record, entry, recipes, params):
@@ -96,17 +101,13 @@ def check_report(workspace: Path, records: list[Record], unchecked: list[str]) -
                 yield f"{stated} is not what the records give."
 
 
-def _asked_as(protocol: str, entry: Experiment | CrossExperiment) -> str:
+def _asked_as(protocol: str, entry: SingleEntry | CrossEntry) -> str:
     is_point = training_subjects(protocol) and protocol not in entry.protocols
     return LEARNING_CURVE if is_point else protocol
 
 
-def _values(record: Record) -> str:
-    return repr(record.run["recipe"])
-
-
 def _changed_settings(
-    record: Record, entry: Experiment | CrossExperiment, recipes: list[Recipe], params: Params
+    record: Record, entry: SingleEntry | CrossEntry, recipes: list[Recipe], params: Params
 ) -> list[str]:
     """Compared with the variant that is nearest to it."""
     run = record.run
@@ -118,14 +119,28 @@ def _changed_settings(
     changed += [key for key in ("seeds", "folds") if dict(run)[key] != getattr(entry, key)]
     if entry.threads not in (None, run["threads"]):
         changed.append("threads")
-    for data in data_sets(run):
-        name = Path(data["raw"]).name if data["name"] not in params.datasets else data["name"]
+    names = _set_names(record, params)
+    if not _is_asked_for(names, entry):
+        return [*changed, "dataset"]
+    for name, data in zip(names, data_sets(run), strict=True):
         preparation = Preparation.parse(data["preparation"], record.folder)
-        if name not in (*entry.train, *entry.test):
-            changed.append("dataset")
-        elif preparation.model_dump() != params.datasets[name].model_dump():
+        if preparation.model_dump() != params.datasets[name].model_dump():
             changed.append(f"datasets.{name}")
     return changed
+
+
+def _set_names(record: Record, params: Params) -> list[str]:
+    """As `params.yaml` has them, with a separate test set last."""
+    return [
+        data["name"] if data["name"] in params.datasets else Path(data["raw"]).name
+        for data in data_sets(record.run)
+    ]
+
+
+def _is_asked_for(names: list[str], entry: SingleEntry | CrossEntry) -> bool:
+    if entry.test:
+        return names[:-1] == entry.train and names[-1] in entry.test
+    return set(names) <= set(entry.train)  # A matrix has records of one set, and of two.
 
 
 def _differing(stated: dict[str, Any], current: dict[str, Any]) -> list[str]:

@@ -8,9 +8,9 @@ from facefold.cache import cache_folder
 from facefold.datasets.archives import is_archive, unpack
 from facefold.datasets.dataset import RawData, class_counts
 from facefold.datasets.detection import with_detector
+from facefold.datasets.filtering import filter_samples
 from facefold.datasets.layouts import read_dataset
 from facefold.datasets.roles import expressiveness
-from facefold.datasets.selection import select
 from facefold.errors import UserError
 from facefold.files import file_digest
 from facefold.progress import SILENT, Progress
@@ -94,7 +94,7 @@ def prepared(
     strict: bool = True,
 ) -> RawData:
     """The last step for every data set, from files or from Python."""
-    raw = select(raw, optional_labels)
+    raw = filter_samples(raw, optional_labels)
     progress.notice(raw.describe())
     return with_detector(raw, cropped, default_detector, strict, progress)
 

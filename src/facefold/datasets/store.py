@@ -79,13 +79,14 @@ class Dataset:
         from facefold.protocols.protocol import CLUSTER
         from facefold.protocols.registry import (
             CLUSTER_KFOLD,
-            LEARNING_CURVE,
-            check_name,
+            CROSS_DATASET,
+            check_protocols,
             make_folds,
         )
 
-        if isinstance(protocol, str):
-            check_name("subjects-N" if protocol == LEARNING_CURVE else protocol)
+        check_protocols([protocol], count)
+        if protocol == CROSS_DATASET:
+            raise UserError(f"{protocol} divides no set: it trains on one, and tests another.")
         manifest = with_twins(self.stored_manifest(), self.twins())
         if protocol == CLUSTER_KFOLD:
             manifest[CLUSTER] = clusters([self], SILENT).numbers
@@ -107,9 +108,9 @@ class Dataset:
     def stored_manifest(self) -> pd.DataFrame:
         """The manifest, unless the caller has edited it: no hash would show that."""
         stored = pd.read_parquet(self.folder / "manifest.parquet")
-        if "manifest" in vars(self) and not stored.equals(
-            self.manifest.reindex(columns=stored.columns)
-        ):
+        # Other columns may be added, as for a table of predictions.
+        added = {"subject", "split"}.intersection(self.manifest).difference(stored)
+        if added or not stored.equals(self.manifest.reindex(columns=stored.columns)):
             raise UserError(
                 f"The manifest of {self.name} was edited after it was loaded; edit a copy, and "
                 "give facefold.load that table, or the faces with their labels."

@@ -12,7 +12,7 @@ import pandas as pd
 
 from facefold import cache
 from facefold.datasets.arrays import write_rows
-from facefold.features.extract import Extractor
+from facefold.features.extract import Extractor, library_versions
 from facefold.features.stress import CONDITIONS, stressed
 from facefold.files import atomic, read_json, value_digest, weights_digest, write_json
 from facefold.parallel import map_spans
@@ -65,6 +65,7 @@ def extract(
         extraction.model_dump(),
         shape,
         weights_digest(extraction.weights),
+        library_versions(extraction),
     )
     if folder.exists():
         return Tensors(folder)

@@ -45,6 +45,8 @@ def model_card(
         if scored_by
         else "They come from models trained by the same recipe; this one was fitted afterwards."
     )
+    if description.offsets:
+        whose += "\nThey include the bundle's correction for class shares."
     rows = [
         f"| {record.run['protocol']} | {_tells(record)} | {own['n']:,} | {estimate(own)} | "
         f"{percent(own['mean_class_accuracy'])} | {_leak_free(own)} |"
@@ -55,19 +57,19 @@ def model_card(
         f"{percent(own['recall'])} |"
         for label, own in scores[0]["classes"].items()
     ]
+    terms = dict.fromkeys(map(_terms, [run["dataset"], *run["more_datasets"]]))
     lines = [
         *_opening(description),
         "## Data",
         "",
         f"The recipe `{run['method']}`, trained and validated on {origin['samples']:,} samples of "
-        f"{'; '.join(map(_terms, [run['dataset'], *run['more_datasets']]))}.",
-        *(["Its features were learned from " + _FERPLUS + "."] * _learned(records[0])),
+        f"{'; '.join(terms)}.",
+        *([f"Its features were learned from {_FERPLUS}."] if _learned(records[0]) else []),
         "Check that the data's terms allow your use of the model.",
         "",
         "## Accuracy",
         "",
         f"Each score has its {CONFIDENCE}. {whose}",
-        *(["They include the bundle's correction for class shares."] * bool(description.offsets)),
         "",
         "| Protocol | Tells | Samples | Accuracy | Mean class accuracy | Without leaks |",
         "| --- | --- | ---: | ---: | ---: | ---: |",

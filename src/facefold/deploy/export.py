@@ -38,7 +38,7 @@ def export(
     name: str | None = None,
     balance: float | None = None,
     model: Any = None,
-    data: Dataset | None = None,
+    data: Dataset | Sequence[Dataset] | None = None,
     track: bool = True,
     progress: Progress = SILENT,
 ) -> Path:

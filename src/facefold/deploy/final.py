@@ -38,7 +38,11 @@ def final_model(experiment: Experiment, records: list[Record], progress: Progres
     """A separate or official test set stays unseen. Any other set is all used."""
     selection, method = experiment.selection(progress), experiment.method
     manifest = selection.manifest
-    fixed = CROSS_DATASET if experiment.test else "holdout" if "split" in manifest else None
+    fixed = None  # The protocol whose test set stays unseen.
+    if experiment.test:
+        fixed = CROSS_DATASET
+    elif "split" in manifest:
+        fixed = "holdout"
     record = next((record for record in records if record.run["protocol"] == fixed), None)
     if record:
         fold, threads = record.folds[0], record.run["threads"]

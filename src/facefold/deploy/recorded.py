@@ -1,5 +1,6 @@
 """From records back to the experiment that made them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -47,7 +48,7 @@ def find_records(experiment: Any, params: Params | None) -> list[Record]:
 
 
 def recorded_experiment(
-    record: Record, model: Any, data: Dataset | None, progress: Progress
+    record: Record, model: Any, data: Dataset | Sequence[Dataset] | None, progress: Progress
 ) -> Experiment:
     """Refused unless its data, weights and code are still those that were evaluated."""
     run = record.run
@@ -66,7 +67,13 @@ def recorded_experiment(
     elif model is not None:
         raise UserError(f"{run['experiment']} has a recipe, so export takes no model.")
 
-    at_hand = [data] if data else [*live.train, *filter(None, [live.test])] if live else []
+    at_hand: list[Any] = []
+    if data is not None:
+        at_hand += data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(own, Dataset) for own in at_hand):
+        raise UserError("`data` takes what `facefold.load` returned, or a list of those.")
+    if live:
+        at_hand += live.sets
     sets = [_dataset(stated, at_hand, record, progress) for stated in data_sets(run)]
     test = sets.pop() if run["test_dataset"] else None
     estimator = build_estimator(Recipe.parse(run["recipe"], record.folder), model)

@@ -13,12 +13,13 @@ from facefold.evaluation.expanding import check_request
 from facefold.evaluation.experiment import Experiment
 from facefold.evaluation.request import Request
 from facefold.files import value_digest
+from facefold.models.fingerprint import fingerprint
 from facefold.progress import SILENT, Progress
 from facefold.protocols.registry import check_protocols
 from facefold.records.record import Record
 from facefold.settings.params import Study, variants
 from facefold.settings.paths import EVALUATIONS, workspace_root
-from facefold.settings.schema import dotted
+from facefold.settings.schema import dotted, plain
 from facefold.tracking import Tracker
 
 
@@ -73,7 +74,8 @@ def evaluate(
     request = Request(
         _several(data), _several(test), dict(preparation or {}), cropped, test_cropped, progress
     )
-    methods, protocols, changes = _several(method), _several(protocols), dotted(set or {})
+    methods, protocols = _several(method), _several(protocols)
+    changes, grid = _settings(set, "set"), _settings(grid, "grid")
     study = Study.parse({"seeds": _several(seeds), "folds": folds, "threads": threads}, "")
     check_protocols(protocols, folds)
     if workers is not None and workers < 1:
@@ -96,6 +98,9 @@ def evaluate(
     if predictions is not None:
         idle = {"--model": model, "--validation-only": validation_only, "--workers": workers}
         _refuse("--predictions", {**training, **idle, "second protocol": protocols[1:]})
+        check_request(1, 0, protocols, validation_only)
+        if folds != 5 and not protocols:
+            raise UserError("--folds has no effect on --predictions unless you name a --protocol.")
         records = [request.record(predictions, name, protocols, folds, Path(out))]
         if tracker:
             tracker.sync(records)
@@ -105,10 +110,11 @@ def evaluate(
         experiments = [request.scoring(model, name, validation_only)]
     elif methods:
         check_request(len(request.sources), len(request.tests), protocols, validation_only)
-        settings = [{**changes, **variant} for variant in variants(grid or {}, changes)]
+        settings = [{**changes, **variant} for variant in variants(grid, changes)]
         experiments = list(
             request.trainings(methods, settings, name, protocols, study, validation_only)
         )
+        check_protocols([own for each in experiments for own in each.protocols], folds)  # Defaults.
     else:
         raise UserError("Name a --method to train, such as hog-svm, a --model or --predictions.")
 
@@ -119,6 +125,12 @@ def evaluate(
             tracker.sync(own)
         records += own
     return records
+
+
+def _settings(given: Any, argument: str) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise UserError(f"`{argument}` takes a dictionary whose keys are settings, not {given!r}.")
+    return dotted(plain(given or {}, argument))
 
 
 def _several(value: Any) -> list[Any]:
@@ -143,12 +155,11 @@ def _refuse(what: str, given: Mapping[str, Any]) -> None:
 
 def _folder(experiment: Experiment) -> str:
     """Only the same experiment, run again, replaces its earlier records."""
-    method, study = experiment.method, experiment.study
-    sets = [*experiment.train, *filter(None, [experiment.test])]
+    method, study, sets = experiment.method, experiment.study, experiment.sets
     own_code = {
         key: value for key, value in method.code.items() if key not in ("facefold", "sampler")
     }
-    splitters = [repr(each) for each in experiment.protocols if not isinstance(each, str)]
+    splitters = [fingerprint(each) for each in experiment.protocols if not isinstance(each, str)]
     identity = [
         [(data.info["faces_digest"], data.raw) for data in sets],
         [method.recipe.model_dump(), own_code, splitters],

@@ -40,6 +40,10 @@ class Experiment:
     validation_only: bool = False
     stage: str | None = None  # The DVC stage that runs it, if one does.
 
+    @property
+    def sets(self) -> list[Dataset]:
+        return [*self.train, self.test] if self.test else list(self.train)
+
     def run(
         self, target: Path, workers: int | None, tracker: Tracker | None, progress: Progress
     ) -> list[Record]:
@@ -60,11 +64,11 @@ class Experiment:
                 watch = tracker.watch(head) if tracker else nullcontext(lambda *epoch: None)
                 with watch as on_epoch:
                     run_fits(fits, workers, f"{self.label}, {protocol}", progress, on_epoch)
-                    results = gather(inputs, folds, fits)
-                    weights = self._weights(results.weights, selection, folds[0])
+                    gathered = gather(inputs, folds, fits)
+                    weights = self._weights(gathered.weights, selection, folds[0])
                     folder = target / protocol
                     record = score_and_write(
-                        folder, head, selection, folds, results, weights, progress
+                        folder, head, selection, folds, gathered, weights, progress
                     )
                 record.experiment = self
                 records.append(record)

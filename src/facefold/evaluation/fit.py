@@ -34,7 +34,7 @@ class TestRows:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FitResult:
     info: dict[str, Any]
     arrays: dict[str, np.ndarray]
 
@@ -68,10 +68,10 @@ class Fit:
     def weights(self) -> Path:
         return self.folder / "weights.safetensors"
 
-    def outcome(self) -> Outcome:
-        with np.load(self.folder / "outcome.npz") as stored:
+    def result(self) -> FitResult:
+        with np.load(self.folder / "result.npz") as stored:
             arrays = dict(stored)
-        return Outcome(json.loads(arrays.pop("info").item()), arrays)
+        return FitResult(json.loads(arrays.pop("info").item()), arrays)
 
     def run(self) -> None:
         if self.is_finished:
@@ -155,9 +155,8 @@ class Fit:
         views = {}
         if len(self.test.stress_rows):
             for condition, features in self.test.stress.items():
-                views[f"stress.{condition}"] = model.logits(features, self.test.stress_rows).argmax(
-                    1
-                )
+                logits = model.logits(features, self.test.stress_rows)
+                views[f"stress.{condition}"] = logits.argmax(1)
         compared = self.development.take(self.compared)
         if len(np.unique(compared.targets)) > 1:
             vectors = model.embed(compared.features, compared.rows)
@@ -173,7 +172,7 @@ class Fit:
     def _save(self, info: dict[str, Any], arrays: dict[str, Any], model: Estimator) -> None:
         with atomic(self.folder) as draft:
             draft.mkdir()
-            np.savez(draft / "outcome.npz", info=json.dumps(info), **arrays)
+            np.savez(draft / "result.npz", info=json.dumps(info), **arrays)
             if self.keeps_weights and (weights := model.weights()):
                 from safetensors.numpy import save  # `save_file` hides a full disk's OSError.
 

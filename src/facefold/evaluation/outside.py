@@ -16,7 +16,7 @@ from facefold.datasets.store import Dataset
 from facefold.errors import UserError
 from facefold.evaluation.command import reading_words
 from facefold.evaluation.expanding import folder_name
-from facefold.evaluation.gathering import Results
+from facefold.evaluation.gathering import Gathered
 from facefold.evaluation.recording import make_head, score_and_write
 from facefold.files import value_digest
 from facefold.labels import ordered
@@ -78,8 +78,8 @@ def record_predictions(
     }
     head = make_head(stated, selection, [None], folds)
     folder = out / f"{stated['experiment']}-{head['key'][:6]}" / protocol
-    results = Results({"predictions": predictions})
-    return score_and_write(folder, head, selection, folds, results, {}, progress)
+    gathered = Gathered({"predictions": predictions})
+    return score_and_write(folder, head, selection, folds, gathered, {}, progress)
 
 
 def _folds(

@@ -15,7 +15,7 @@ from facefold.auditing.findings import cached_audit
 from facefold.datasets.joining import Selection
 from facefold.datasets.store import Dataset
 from facefold.datasets.tensors import Tensors
-from facefold.evaluation.gathering import Results
+from facefold.evaluation.gathering import Gathered
 from facefold.evaluation.provenance import environment
 from facefold.files import value_digest
 from facefold.progress import Progress
@@ -68,7 +68,7 @@ def score_and_write(
     head: Head,
     selection: Selection,
     folds: Sequence[Fold],
-    results: Results,
+    gathered: Gathered,
     weights: Mapping[str, bytes],
     progress: Progress,
 ) -> Record:
@@ -79,7 +79,7 @@ def score_and_write(
         "twins": selection.twins,
         "folds": folds_table(folds),
         "sources": pd.concat([data.sources.assign(set=role) for role, data in roles]),
-        **results.tables,
+        **gathered.tables,
     }
     tables = Tables(frames)
     mistakes = _mistakes(tables.answers)
@@ -94,18 +94,18 @@ def score_and_write(
         "audit_doubts": audit.doubts,
         "doubts": selection.thumbnails(doubts.index.to_numpy(int)),
         "mean_face": some.mean(0).astype("u1"),
-        **{f"saliency.{n}": heat for n, heat in enumerate(results.saliency.values())},
+        **{f"saliency.{n}": heat for n, heat in enumerate(gathered.saliency.values())},
     }
     run = {
         **head,
-        "seconds": float(sum(fit["fit_seconds"] + fit["predict_seconds"] for fit in results.fits)),
-        "device": results.fits[0]["device"] if results.fits else "elsewhere",
+        "seconds": float(sum(fit["fit_seconds"] + fit["predict_seconds"] for fit in gathered.fits)),
+        "device": gathered.fits[0]["device"] if gathered.fits else "elsewhere",
         "metrics": summarise(tables),
-        "fits": results.fits,
+        "fits": gathered.fits,
         "audit": audit.findings,
         "mistakes": mistakes[["id", "label", "predicted"]].to_dict("records"),
         "doubts": doubts.to_dict("records"),
-        "saliency": list(results.saliency),
+        "saliency": list(gathered.saliency),
     }
     return write_record(folder, run, frames, pictures, weights)
 

@@ -81,9 +81,9 @@ def with_weights_columns(selection: Selection, data: Sequence[TrainedOn]) -> Sel
         for part in data:
             for state, rows in _overlaps(part, current.info, subjects, selection.sitters):
                 found[rows[found[rows] != "known"]] = state
-        found[own.index[seen[own.index] | subjects.isin(subjects[seen[own.index]].dropna())]] = (
-            "known"
-        )
+        is_seen = seen[own.index]
+        of_seen_subject = subjects.isin(subjects[is_seen].dropna())
+        found[own.index[is_seen | of_seen_subject]] = "known"
     if CLUSTER in manifest:
         found[manifest[CLUSTER].isin(manifest[CLUSTER][seen])] = "known"
     if (found == "").all():

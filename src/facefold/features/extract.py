@@ -1,7 +1,9 @@
 """Applying an extraction to face crops."""
 
+from importlib.metadata import version
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from facefold.errors import UserError, suggest
@@ -47,6 +49,13 @@ class Extractor:
     def __call__(self, faces: np.ndarray) -> np.ndarray:
         values = self.preprocessing(faces)
         return values if self.network is None else self.network.extract(values)
+
+
+def library_versions(extraction: Extraction) -> list[str]:
+    """Of those that compute it. timm's also decides which weights a model's name stands for."""
+    has_network = extraction.backbone or extraction.descriptor not in (None, *DESCRIPTORS)
+    names = ("numpy", "torch", "timm") if has_network else ("numpy",)
+    return [cv2.__version__, *map(version, names)]
 
 
 def is_always_grey(descriptor: str | None) -> bool:

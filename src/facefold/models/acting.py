@@ -26,9 +26,12 @@ def acting_settings(estimator: Estimator, clips: bool) -> dict[str, Any]:
 
 
 def taken_settings(estimator: Estimator) -> dict[str, Any]:
-    """Those of `model` and `training` that this kind of estimator reads."""
+    """Those that this kind of estimator reads. All others reach it through its features."""
     settings = estimator.recipe.flat()
-    return {k: v for k, v in settings.items() if k.startswith(_OWN) and estimator.takes(k)}
+    taken = {k: v for k, v in settings.items() if k.startswith(_OWN) and estimator.takes(k)}
+    if not estimator.takes_vectors:  # Images are stored small, and enlarged batch by batch.
+        taken["input.size"] = settings["input.size"]
+    return taken
 
 
 def refuse_idle_settings(estimator: Estimator, changed: Collection[str], clips: bool) -> None:

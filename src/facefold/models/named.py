@@ -1,7 +1,8 @@
 """The code and files that a recipe names, on which its results therefore depend."""
 
 import os
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,11 @@ from facefold.files import weights_digest
 from facefold.models.own import REFERENCE, own_files, package_version
 from facefold.settings.paths import portable
 from facefold.settings.recipe import Recipe
-from facefold.sources import source_digest
+from facefold.sources import imports_of, source_digest
 
 _WEIGHTS = ("input.weights", "model.weights")
+_WEIGHTS_SUFFIXES = {".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx", ".h5"}
+_WEIGHTS_SUFFIXES |= {".npy", ".npz", ".joblib", ".pkl"}
 
 
 def named_code(recipe: Recipe) -> dict[str, str]:
@@ -21,15 +24,23 @@ def named_code(recipe: Recipe) -> dict[str, str]:
 
 
 def named_packages(recipe: Recipe) -> dict[str, str | None]:
-    """The version of each installed package."""
-    installed = [reference for reference in _references(recipe) if not own_files(reference)]
-    packages = [reference.partition(":")[0].partition(".")[0] for reference in installed]
-    return {package: package_version(package) for package in packages}
+    """The version of each installed package that is named, or that the user's files import."""
+    packages = set()
+    for reference in _references(recipe):
+        files = own_files(reference)
+        named = {reference.partition(":")[0]}.union(*map(imports_of, files.values()))
+        packages |= _packages(named) - _packages(files)
+    packages -= {"facefold", *sys.stdlib_module_names}
+    return {package: package_version(package) for package in sorted(packages)}
+
+
+def _packages(modules: Iterable[str]) -> set[str]:
+    return {module.partition(".")[0] for module in modules}
 
 
 def named_files(recipe: Recipe) -> dict[str, str | None]:
     """The hash of the weights, and of any other file or folder that an argument names."""
-    return {name: weights_digest(name) for name in file_names(recipe)}
+    return {name: _digest(name) for name in file_names(recipe)}
 
 
 def file_names(recipe: Recipe) -> list[str]:
@@ -44,8 +55,10 @@ def file_names(recipe: Recipe) -> list[str]:
 
 def current_digest(name: str) -> str | None:
     """What `named_code` or `named_files` would give for this path now."""
-    if not Path(name).exists():
-        return None
+    return _digest(name) if Path(name).exists() else None
+
+
+def _digest(name: str) -> str | None:
     return source_digest(Path(name)) if name.endswith(".py") else weights_digest(name)
 
 
@@ -53,8 +66,8 @@ def _is_input(text: str) -> bool:
     """A word such as `data` or `.` may name a folder by chance, so a folder must hold weights."""
     if os.path.isdir(text):  # noqa: PTH112 (it takes any text, however long)
         suffixes = {path.suffix for path in Path(text).iterdir()}
-        return text not in (".", "..") and bool(suffixes & {".safetensors", ".bin", ".pt", ".pth"})
-    return os.path.isfile(text) and not text.endswith(".py")  # noqa: PTH113
+        return text not in (".", "..") and bool(suffixes & _WEIGHTS_SUFFIXES)
+    return os.path.isfile(text)  # noqa: PTH113
 
 
 def _references(recipe: Recipe) -> list[str]:

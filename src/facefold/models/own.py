@@ -18,15 +18,18 @@ REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 
 # By module: the hashes of the files that it was loaded from, and its names.
 _loaded: dict[str, tuple[dict[str, str], dict[str, Any]]] = {}
+_distributions = cache(packages_distributions)
 
 
 def own_files(reference: str) -> dict[str, Path]:
     """By module, the user's files that `reference` runs. An installed library has none."""
     module = reference.partition(":")[0]
+    if module == "__main__":
+        raise UserError(f"{reference}: the running script cannot be imported; move it to a module.")
     if module in (found := imported(module, Path())):
         return found
     package = module.partition(".")[0]
-    spec = importlib.util.find_spec(package)
+    spec = importlib.util.find_spec(package) if package else None
     if spec is None:
         raise UserError(
             f"{reference}: there is no {module.replace('.', '/')}.py in the workspace, and no "
@@ -37,7 +40,7 @@ def own_files(reference: str) -> dict[str, Path]:
         Path(place).parent for place in spec.submodule_search_locations or [spec.origin or ""]
     ]
     roots = [place for place in places if not is_installed(place)]
-    return imported(module, roots[0], package) if roots else {}
+    return imported(module, roots[0]) if roots else {}
 
 
 def is_installed(path: Path) -> bool:
@@ -51,7 +54,7 @@ def package_version(package: str) -> str | None:
     try:
         return version({"sklearn": "scikit-learn"}.get(package, package))
     except PackageNotFoundError:  # Reading every distribution's files takes a second.
-        return ", ".join(map(version, packages_distributions().get(package, ()))) or None
+        return ", ".join(map(version, _distributions().get(package, ()))) or None
 
 
 def load_class(reference: str) -> Any:

@@ -1,6 +1,8 @@
 """Any scikit-learn classifier or pipeline, on a descriptor."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -58,17 +60,15 @@ class ScikitEstimator(Estimator):
         options = {}
         if name := self._sample_weight_name(model):
             options[name] = train.class_weights()[train.targets]
-        try:
+        with self._explaining("be fitted"), _seeded(seed):
             self.model = model.fit(train.features.values[train.rows], targets, **options) or model
-        except (ValueError, TypeError) as error:
-            cause = " ".join(str(error).split())
-            raise UserError(f"{self.recipe.model.class_} cannot be fitted: {cause}") from error
         return self
 
     def logits(self, features: Features, rows: np.ndarray) -> np.ndarray:
         logits = np.full((len(rows), self._classes), ABSENT)
         for place, values in features.chunks(rows, 2**25):
-            logits[place, self._present] = self._scores(values)
+            with self._explaining("predict"):
+                logits[place, self._present] = self._scores(values)
         return logits
 
     @property
@@ -86,6 +86,14 @@ class ScikitEstimator(Estimator):
         from facefold.models.scikit_onnx import convert
 
         return convert(self.model, example, self._present, self._classes, self.calibrated)
+
+    @contextmanager
+    def _explaining(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError) as error:
+            cause = " ".join(str(error).split())
+            raise UserError(f"{self.recipe.model.class_} cannot {action}: {cause}") from error
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         """(n, classes in training), of which the largest is what `predict` says."""
@@ -147,3 +155,14 @@ class ScikitEstimator(Estimator):
                 f"{type(model).__name__} takes no sample weights; use training.balance: oversample."
             )
         return f"{prefix}sample_weight"
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """What has no `random_state` among the parameters, as a search's `cv`, draws from NumPy's."""
+    state = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002

@@ -77,6 +77,8 @@ def check_protocols(protocols: Sequence[Any], count: int) -> None:
             check_name(protocol)
         elif isinstance(protocol, type) or not hasattr(protocol, "split"):
             raise UserError(f"{protocol!r} is no protocol; give a name, or a splitter object.")
+    if count < 2:
+        raise UserError(f"The number of folds must be 2 or more, not {count}.")
     if protocols and count != 5 and not any(map(counts_folds, names)):
         raise UserError("The number of folds has no effect on these protocols; remove it.")
 
@@ -91,6 +93,8 @@ def make_folds(protocol: Any, manifest: Manifest, count: int = 5) -> list[Fold]:
     if not isinstance(protocol, str):
         with _explaining(type(protocol).__name__):
             return folds_of(protocol, manifest)
+    if protocol == LEARNING_CURVE:
+        raise UserError(f"{protocol} has folds for each of its points; name one, as subjects-4.")
     key, numbers = _parse(protocol)
     check_columns([protocol], manifest)
     with _explaining(protocol):

@@ -81,7 +81,7 @@ class Entry(Study):
         return self
 
 
-class Experiment(Entry):
+class SingleEntry(Entry):
     dataset: Name
     protocols: Protocols = ["holdout"]
 
@@ -94,7 +94,7 @@ class Experiment(Entry):
         return []
 
 
-class CrossExperiment(Entry):
+class CrossEntry(Entry):
     dataset: Names = Field(min_length=1)
     test: Names = []
     protocols: Protocols = ["cross-dataset"]
@@ -116,14 +116,17 @@ class Report(Settings):
 class Params(Settings):
     generated: dict[Name, Generated]
     datasets: dict[Name, Preparation]
-    experiments: dict[Name, Experiment]
-    cross: dict[Name, CrossExperiment]
+    experiments: dict[Name, SingleEntry]
+    cross: dict[Name, CrossEntry]
     exports: dict[Name, Export]
     report: Report
 
     @property
-    def every_experiment(self) -> dict[str, Experiment | CrossExperiment]:
+    def every_experiment(self) -> dict[str, SingleEntry | CrossEntry]:
         return {**self.experiments, **self.cross}
+
+    def section_of(self, experiment: str) -> str:
+        return "cross" if experiment in self.cross else "experiments"
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -141,6 +144,14 @@ class Params(Settings):
         if unknown := self.exports.keys() - self.every_experiment.keys():
             cure = suggest(min(unknown), self.every_experiment)
             raise ValueError(f"exports.{min(unknown)} is no experiment; {cure}")
+        for name in self.exports:
+            entry = self.every_experiment[name]
+            is_matrix = not entry.test and "cross-dataset" in entry.protocols
+            if is_matrix or len(entry.test) > 1 or len(list(variants(entry.grid, entry.set))) > 1:
+                raise ValueError(
+                    f"exports.{name} stands for several models; give the one that you want an "
+                    f"entry of its own, or run `facefold export` on its folder in results/{name}."
+                )
         return self
 
 

@@ -1,6 +1,7 @@
 """Reading YAML into validated settings, with errors that name the file, the key and the cure."""
 
 import copy
+import math
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -68,6 +69,25 @@ def load_yaml(source: Path | str) -> Any:
         raise UserError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
+def plain(value: Any, key: str) -> Any:
+    """Settings from Python as a record can hold them: NumPy's values and paths become Python's."""
+    if hasattr(value, "dtype") and not isinstance(value, type):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {name: plain(item, f"{key}: {name}") for name, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        items = [plain(item, key) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    if isinstance(value, Path):
+        return value.as_posix()
+    if isinstance(value, int | str | None) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    raise UserError(
+        f"{key}: no record can hold {value!r}; give numbers, text or lists of them, and name code "
+        "as module:Name."
+    )
+
+
 def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """A copy of `values` with `changes`, whose keys may be dotted, nested or both."""
     result = copy.deepcopy(dict(values))
@@ -86,6 +106,20 @@ def override(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str,
 def dotted(changes: Mapping[str, Any]) -> dict[str, Any]:
     """The same changes, with no nesting."""
     return {".".join(path): value for path, value in _leaves(changes)}
+
+
+def nested(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The same changes, as nested as they can be: `model.args.width` keeps one dot, as a mapping
+    under `args` would replace the recipe's."""
+    result: dict[str, Any] = {}
+    for path, value in _leaves(changes):
+        if path[:2] in _REPLACED_WHOLE:
+            path = [path[0], ".".join(path[1:])]
+        section = result
+        for key in path[:-1]:
+            section = section.setdefault(key, {})
+        section[path[-1]] = value
+    return result
 
 
 # Keys below these are themselves names of settings, so their dots do not nest.

@@ -26,11 +26,11 @@ from facefold.protocols.registry import (
     named,
 )
 from facefold.settings.editing import editing_params, put
-from facefold.settings.params import NAME, Experiment, Params, load_params
+from facefold.settings.params import NAME, Params, SingleEntry, load_params
 from facefold.settings.paths import RAW
 from facefold.settings.preparation import DETECTOR_KEYS, Preparation, without_detector
 from facefold.settings.recipe import FER_LAYOUTS
-from facefold.settings.schema import override
+from facefold.settings.schema import nested
 from facefold.workspace.copying import import_dataset
 from facefold.workspace.plan import recipes_of
 from facefold.workspace.upgrade import check_current
@@ -90,8 +90,9 @@ def add_dataset(
         # Its copy gets a new table, with new paths and with the codes named.
         settings = settings.model_copy(update={"images": None, "labels": None})
     existing = params.datasets.get(name)
-    for key in [*preparation, *["detector"] * cropped] if existing else ():
-        if getattr(existing, key) != getattr(settings, key):
+    given = [*preparation, "detector"] if cropped else list(preparation)
+    for key in given:
+        if existing and getattr(existing, key) != getattr(settings, key):
             raise UserError(f"datasets.{name} has another {key}; edit it in params.yaml.")
     weights = settings.detector_weights
     load_detector(settings.detector, Path(weights) if weights else None)
@@ -125,17 +126,17 @@ def _experiments(
                 raise UserError(f"The experiment {key} exists already; edit it in params.yaml.")
             continue
         entry: dict[str, Any] = {"dataset": name, "method": method}
-        ((recipe, _),) = recipes_of(Experiment.parse(entry, ""))
+        ((recipe, _),) = recipes_of(SingleEntry.parse(entry, ""))
         estimator = build_estimator(recipe.resolved(dataset.clips))
         own = list(dict.fromkeys(protocols)) or default_protocols(
             dataset.manifest, cheap=not estimator.validates
         )
         fits = _count_fits(dataset, own)
         # Nested, as `dvc exp run -S` reads the dots of a key as levels.
-        changes = {} if methods else override({}, _within_minutes(estimator, dataset, fits))
-        planned[key] = {**entry, "protocols": own, "seeds": [0]} | (
-            {"set": changes} if changes else {}
-        )
+        changes = {} if methods else nested(_within_minutes(estimator, dataset, fits))
+        planned[key] = {**entry, "protocols": own, "seeds": [0]}
+        if changes:
+            planned[key]["set"] = changes
     return planned
 
 

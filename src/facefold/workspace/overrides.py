@@ -21,10 +21,12 @@ def refuse_overruled_changes(params: Params) -> None:
         before, now = (dotted(load_yaml(source) or {}) for source in (committed.stdout, path))
         users = {name: e for name, e in params.every_experiment.items() if e.method == method}
         for key in (key for key, value in now.items() if before.get(key) != value):
-            if all(key in dotted(entry.set) for entry in users.values()):
+            if all(key in dotted(entry.set) | dotted(entry.grid) for entry in users.values()):
                 name = min(users)
-                section = "cross" if name in params.cross else "experiments"
+                cure = f"use -S {params.section_of(name)}.{name}.set.{key}={now[key]}"
+                if key in dotted(users[name].grid):
+                    cure = f"change the grid of {name}"
                 raise UserError(
                     f"{key} in {path} has no effect, as params.yaml sets it; restore the file, "
-                    f"and use -S {section}.{name}.set.{key}={now[key]}."
+                    f"and {cure}."
                 )

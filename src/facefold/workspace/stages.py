@@ -35,9 +35,9 @@ def faces(name: str, progress: Progress) -> None:
     preparation = preparation.model_copy(update={"detector": preparation.detector})
     dataset = open_raw(RAW / name, preparation, progress=progress)
     sources = hash_sources(dataset, RAW / name, progress)
-    for file in sources["file"][sources["file"].str.startswith("../")]:
+    if outside := [file for file in sources["file"] if file.startswith("../")]:
         raise UserError(
-            f"{RAW / name} lists {file}, where DVC would miss a change; use `facefold add`."
+            f"{RAW / name} lists {outside[0]}, where DVC would miss a change; use `facefold add`."
         )
     store = prepare_faces(dataset, sources, preparation, FACES / name, progress)
     if missing := int((store.manifest["status"] != "ok").sum()):

@@ -9,12 +9,13 @@ from facefold.errors import UserError
 from facefold.files import write_text
 from facefold.models.acting import idle_settings
 from facefold.models.registry import build_estimator
+from facefold.protocols.registry import counts_folds
 from facefold.settings.defaults import DEFAULTS
 from facefold.settings.editing import dumps, inline, round_trip, save_params, without_key
 from facefold.settings.params import load_params
 from facefold.settings.paths import FEATURES
 from facefold.settings.recipe import load_recipe
-from facefold.settings.schema import dotted, load_yaml, override
+from facefold.settings.schema import dotted, load_yaml, nested
 
 _STAGES = Path("dvc.yaml")
 _OLD_COMMENT = "# Each is a stage that computes the input of the experiments that name it.\n"
@@ -49,7 +50,7 @@ def upgrade() -> list[str]:
         )
     params = _without_features(old_params)
     recipes = dict(_recipes_without_idle_settings(changes))
-    params = _with_nested_changes(params, changes)
+    params = _with_nested_changes(_without_idle_folds(params, changes), changes)
 
     if stages != old_stages:
         write_text(_STAGES, stages)
@@ -105,6 +106,15 @@ def _without_features(text: str) -> str:
     return text
 
 
+def _without_idle_folds(text: str, notes: list[str]) -> str:
+    params = load_params(Path())
+    for name, entry in params.every_experiment.items():
+        if entry.folds != 5 and not any(map(counts_folds, entry.protocols)):
+            text = without_key(text, params.section_of(name), name, "folds")
+            notes.append(f"{name}: folds never had an effect, and is taken out.")
+    return text
+
+
 def _with_nested_changes(text: str, notes: list[str]) -> str:
     """Each `set` with its keys nested, and without those that never had an effect."""
     document, changed = round_trip().load(text), False
@@ -114,9 +124,9 @@ def _with_nested_changes(text: str, notes: list[str]) -> str:
             idle = [key for key in _idle(entry["method"], given) if key in given]
             notes += [f"{name}: {key} never had an effect, and is taken out." for key in idle]
             # A block may hold the user's comments, so it stays unless it must change.
-            if idle or (any("." in key for key in entry.get("set") or ()) and _is_inline(entry)):
-                kept = {key: value for key, value in given.items() if key not in idle}
-                entry["set"], changed = inline(override({}, kept)), True
+            kept = nested({key: value for key, value in given.items() if key not in idle})
+            if idle or (given and _is_inline(entry) and kept != entry["set"]):
+                entry["set"], changed = inline(kept), True
     return dumps(document) if changed else text
 
 

@@ -31,7 +31,7 @@ _LEAST_SIDE = 5
 _COLUMN = "facefold.column."  # Before a column's name, in a weights file: how many values it had.
 
 
-class Inputs(nn.Module):
+class ToInputs(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.size = size
@@ -49,7 +49,7 @@ class FittedNetwork:
 
     @property
     def predictor(self) -> nn.Module:
-        """Inputs to logits, averaged over the recipe's views."""
+        """ToInputs to logits, averaged over the recipe's views."""
         recipe = self.recipe
         return self.network if recipe.model.frozen else Views(self.network, recipe.training.views)
 
@@ -92,7 +92,7 @@ class FittedNetwork:
     def to_onnx(self, example: np.ndarray) -> "onnx.ModelProto":
         from facefold.networks.onnx import to_onnx
 
-        return to_onnx(nn.Sequential(Inputs(self.recipe.input.size), self.predictor), example)
+        return to_onnx(nn.Sequential(ToInputs(self.recipe.input.size), self.predictor), example)
 
     @torch.inference_mode()
     def _map(

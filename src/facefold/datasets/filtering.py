@@ -17,7 +17,7 @@ from facefold.labels import LABELS, ordered
 from facefold.settings.preparation import code_names
 
 
-def select(raw: RawData, optional_labels: bool = False) -> RawData:
+def filter_samples(raw: RawData, optional_labels: bool = False) -> RawData:
     """Apply `labels`, `where` and `exclude` of `raw.preparation`. `files` stays whole.
 
     With `optional_labels`, names that this set has no use for are dropped instead of refused:
