@@ -263,13 +263,27 @@ def test_photos_from_a_camera_are_stills(lay, name, camera):
 
 
 def test_numbered_pictures_are_a_clip_if_alike_or_named_so_and_else_a_question(lay):
-    forms = {"alike": "{who}/{take}", "named": "{who}/frame{take}", "unlike": "{who}/{take}"}
+    forms = {"alike": "{who}/000{take}", "named": "{who}/frame{take}", "unlike": "{who}/{take}"}
     for case, form in forms.items():
         names = paths(f"{case}/{{label}}/{form}.jpg")
         root = lay({name: photo(0 if case == "alike" else n) for n, name in enumerate(names)})
     assert {understood(root / case)["kind"] for case in ("alike", "named")} == {"clips"}
     kinds = [understood(root / "unlike", **flag)["kind"] for flag in offers(root / "unlike")]
     assert kinds[:2] == ["stills", "clips"]
+
+
+@pytest.mark.parametrize("name", ["{take}", "img_{n:04d}", "{who}_0{take}"])
+def test_a_few_like_pictures_in_a_persons_folder_are_a_question(lay, name):
+    root = lay(dict.fromkeys(paths(f"{{label}}/{{who}}/{name}.jpg"), photo(0)))
+    assert [understood(root, **flag)["kind"] for flag in offers(root)[:2]] == ["stills", "clips"]
+
+
+@pytest.mark.parametrize("labels", [("0", "1"), ("wince", "squint")])
+def test_another_tools_answers_do_not_overrule_classes_of_any_name(lay, labels):
+    names = paths("{label}/{n}.jpg", labels)
+    rows = "".join(f"{name},{'sad' if n % 3 else 'happy'}\n" for n, name in enumerate(names))
+    with pytest.raises(UserError, match="contradicts the class folders"):
+        read_dataset(lay(*names, {"results.csv": "file,emotion\n" + rows}))
 
 
 @pytest.mark.parametrize(

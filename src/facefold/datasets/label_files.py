@@ -13,7 +13,7 @@ from facefold.datasets.dataset import Samples
 from facefold.datasets.lists import LIST_SUFFIXES, first_paths, read_list
 from facefold.datasets.matching import NAMING, PATH, without_extension
 from facefold.datasets.names import code_of, label_key
-from facefold.datasets.roles import expression_in, folder_of, splits_in
+from facefold.datasets.roles import common_role, expression_in, folder_of, splits_in
 from facefold.datasets.shards import picture_column, without_shard_number
 from facefold.datasets.tables import (
     PREDICT_COLUMNS,
@@ -30,6 +30,7 @@ from facefold.media import is_media
 ONE_HOT = "_classes.csv"  # Roboflow's: a column of 0 and 1 for each class.
 # A contest's sample_submission.csv has the form of a label table, and made-up labels.
 _DOCUMENT = re.compile(r"(.*/)?((readme|licen[cs]e)[^/]*\.txt|[^/]*submission[^/]*)", re.IGNORECASE)
+_ANSWERS = re.compile("pred|result|output|answer|inference", re.IGNORECASE)  # In a file's name.
 _DEEPEST = 3  # Folders above a label table.
 _MOST_TEXTS = 100  # Beyond this, text files describe a sample each, and none is a list.
 
@@ -110,6 +111,8 @@ def refuse_contradiction(tree: Tree, samples: Samples) -> None:
     rows, name = samples.rows, samples.tables[0]
     labels = rows["label"].map({label: label_key(label) for label in rows["label"].unique()})
     folders = _class_folders(rows, labels)
+    if folders is None and _ANSWERS.search(PurePosixPath(name).name):
+        folders = _innermost_folders(rows)
     pick = "give --layout table to use the table, or --layout folders to use the folders."
     if folders is not None and len(differing := _contradicted(folders, labels)):
         first = rows.loc[differing[0]]
@@ -128,6 +131,13 @@ def refuse_contradiction(tree: Tree, samples: Samples) -> None:
             f"{tree.root / name} lists only {len(tree.media) - len(unlisted):,} of the "
             f"{len(tree.media):,} files here; {pick}"
         )
+
+
+def _innermost_folders(rows: pd.DataFrame) -> pd.Series | None:
+    """Classes of any name, such as 0 and 1, unless the folders are splits or all one."""
+    names = rows["source"].map(lambda source: folder_of(source).rpartition("/")[2])
+    distinct = names.unique().tolist()
+    return names.map(label_key) if len(distinct) > 1 and not common_role(distinct) else None
 
 
 def _lie_in_class_folders(files: list[str], labels: pd.Series) -> bool:

@@ -40,12 +40,13 @@ def doubt(tree: Tree, layout: str, samples: Samples, named: bool = False) -> str
         _labels_in_other_files,
         _classes_that_are_none,
         _classes_that_repeat_an_expression,
+        _classes_that_facefold_drew,
     ]
     if layout == "pattern":
         checks += [_subjects_that_are_none, _camera_photos_as_frames]
     elif layout == "folders":
-        checks += [_classes_that_facefold_drew, _two_levels_that_cross]
-        checks += [_class_folders_left_out, _photos_as_frames, classes_that_are_people]
+        checks += [_two_levels_that_cross, _class_folders_left_out]
+        checks += [_photos_as_frames, classes_that_are_people]
     else:
         checks += [_folders_that_contradict_names, _class_folders_left_out]
     return next(filter(None, (check(case) for check in checks)), None)

@@ -11,18 +11,19 @@ import numpy as np
 from PIL import ExifTags
 
 from facefold.datasets.columns import SPLITS
-from facefold.datasets.roles import role
+from facefold.datasets.roles import common_role, role
 from facefold.datasets.tree import Tree, spread
 from facefold.media import MediaError
 from facefold.media.images import open_image
 
 # What cameras, phones, webcam programs and file managers call a photo. Video tools write img_001.
 _PHOTO = re.compile(
-    r"IMG_E?\d+|(_MG_|CIMG|IMGP|PICT|SAM_|GOPR|DJI_|P\d{3}|\d{3}_)\d{4}"
+    r"IMG_?E?\d+|(_MG_|CIMG|IMGP|PICT|SAM_|GOPR|DJI_|P\d{3}|\d{3}_)\d{4}"
     r"|(?i:_?DSC[NF_]?\d{4,5}|IMG-\d{8}-WA\d+|(photo|selfie|screen ?shot|snapshot).*)"
     r"|\D*(19|20)\d\d-?\d\d-?\d\d[-_ T]\d\d[-_.]?\d\d[-_.]?\d{2,5}\D*"
     r"|.* \(\d+\)"
 )
+_FEW = 12  # Pictures.
 _FOLDERS, _PICTURES = 8, 4  # How many are looked at.
 # Correlations of thumbnails. Every tenth frame of a RAVDESS clip gives 0.99 with the next, two
 # photos of one person in the London set give 0.76, and crops of two people 0.61.
@@ -39,7 +40,7 @@ def clip_folders(tree: Tree, folders: Sequence[str]) -> list[str]:
 
 
 def look_like_photos(tree: Tree, clips: Sequence[str]) -> bool:
-    """Whether pictures that no name calls frames change too much from one to the next."""
+    """Whether pictures that no name calls frames are a person's few, or change too much."""
     names = {folder: folder.rpartition("/")[2] for folder in clips}
     unsure = [
         folder
@@ -47,6 +48,10 @@ def look_like_photos(tree: Tree, clips: Sequence[str]) -> bool:
         if role(name) != "recordings" and "frame" not in f"{name} {_stem(tree, folder)}".lower()
     ]
     looked_at = spread(unsure, _FOLDERS)
+    if looked_at and all(_may_be_a_sitting(tree, folder) for folder in looked_at):
+        people = {name for name in names.values() if not name.isdigit()}
+        if common_role(people) == "people":
+            return True
     likeness = [value for folder in looked_at for value in _likeness(tree, folder)]
     if not likeness:
         return False
@@ -54,6 +59,11 @@ def look_like_photos(tree: Tree, clips: Sequence[str]) -> bool:
     recurs = max(Counter(names.values()).values()) > 1
     padded = all(re.search(r"(?<!\d)0\d", _stem(tree, folder)) for folder in looked_at)
     return bool(np.median(likeness) < (_NEARLY_EQUAL if recurs and not padded else _ALIKE))
+
+
+def _may_be_a_sitting(tree: Tree, folder: str) -> bool:
+    """A few photos of one sitting are as alike as frames. Video tools number as in 0001.png."""
+    return len(tree.series[folder]) <= _FEW and not re.fullmatch(r"0\d+", _stem(tree, folder))
 
 
 def _stem(tree: Tree, folder: str) -> str:

@@ -23,7 +23,7 @@ def audit_text(findings: Findings) -> str:
     lines = [extent(findings), *(f"- {line}" for line in found)]
     if not found:
         lines.append(all_clear(findings))
-    lines += [*doubts(findings), *unchecked(findings), *findings["notes"]]
+    lines += [*doubts(findings), *unchecked(findings)]
     if predictions := findings.get("predictions"):
         score, *rest = prediction_lines(predictions)
         lines += ["", f"{predictions['file']}: {score}", *(f"- {line}" for line in rest)]
