@@ -53,7 +53,7 @@ def test_names_without_codes_are_refused_but_for_a_second_set(lay):
     ],
 )
 def test_where_chooses_samples(opened, where, kept):
-    raw = opened(**options.preparation(where=where, labels="3=happy,4=sad"))
+    raw = opened(**options.preparation({"where": where, "labels": "3=happy,4=sad"}))
     assert raw.manifest["id"].tolist() == [f"{name}.jpg" for name in kept]
     assert f"left out: {4 - len(kept)}" in raw.notes[-1]
 

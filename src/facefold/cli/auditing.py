@@ -66,17 +66,7 @@ def audit(
             against=against,
             predictions=predictions,
             cropped=cropped,
-            preparation=options.preparation(
-                pattern=pattern,
-                layout=layout,
-                images=images,
-                labels=labels,
-                where=where,
-                exclude=exclude,
-                detector=detector,
-                detector_weights=detector_weights,
-                identity_model=identity_model,
-            ),
+            preparation=options.preparation(locals()),
             progress=progress,
         )
         if listed:

@@ -75,18 +75,7 @@ def evaluate(
     from facefold.report.tables import comparison
     from facefold.report.verdict import claim_line
 
-    reading = options.preparation(
-        pattern=pattern,
-        layout=layout,
-        images=images,
-        labels=labels,
-        where=where,
-        exclude=exclude,
-        detector=detector,
-        detector_weights=detector_weights,
-        identity_model=identity_model,
-        limit=limit,
-    )
+    reading = options.preparation(locals())
     runs: list[dict[str, Any]] = [{"model": bundle} for bundle in model or ()]
     runs += [{"predictions": table} for table in predictions or ()]
     records = []

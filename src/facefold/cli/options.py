@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 from collections import Counter
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,6 +32,8 @@ class Command(TyperCommand):
 
 
 _READING = "Reading the data"
+_PLAIN_OPTIONS = ("pattern", "layout", "labels", "detector", "detector_weights", "limit")
+_PATH_OPTIONS = ("images", "exclude", "identity_model")
 
 Data = Annotated[Path, Argument(help="A data set: a folder, an archive or a table.")]
 Cropped = Annotated[
@@ -117,28 +120,17 @@ def given(**settings: Any) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
 
 
-def preparation(
-    *,
-    where: list[str] | None = None,
-    exclude: Path | None = None,
-    images: Path | None = None,
-    identity_model: Path | None = None,
-    **others: Any,
-) -> dict[str, Any]:
-    """The reading options that were given, as the keys of a data set in params.yaml."""
+def preparation(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The reading options among a command's arguments, as the keys of a data set in params.yaml."""
     values: dict[str, list[str]] = {}
-    for text in where or ():
+    for text in arguments.get("where") or ():
         column, equals, value = text.partition("=")
         if not equals or not column.strip():
             raise UserError(f"--where takes COLUMN=VALUE, such as split=train, not '{text}'.")
         values.setdefault(column.strip().lower(), []).append(value.strip())
-    return given(
-        where=values or None,
-        exclude=exclude and portable(exclude),
-        images=images and portable(images),
-        identity_model=identity_model and portable(identity_model),
-        **others,
-    )
+    plain = {name: arguments.get(name) for name in _PLAIN_OPTIONS}
+    paths = {name: portable(arguments[name]) for name in _PATH_OPTIONS if arguments.get(name)}
+    return given(where=values or None, **plain, **paths)
 
 
 def assignments(texts: list[str] | None, option: str = "--set") -> dict[str, Any]:

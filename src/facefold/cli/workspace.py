@@ -51,17 +51,7 @@ def add(
             methods=method or (),
             protocols=protocol or (),
             cropped=cropped,
-            preparation=options.preparation(
-                pattern=pattern,
-                layout=layout,
-                images=images,
-                labels=labels,
-                where=where,
-                exclude=exclude,
-                detector=detector,
-                detector_weights=detector_weights,
-                identity_model=identity_model,
-            ),
+            preparation=options.preparation(locals()),
             progress=progress,
         )
     print(added.describe())
