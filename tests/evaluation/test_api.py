@@ -188,7 +188,7 @@ def test_an_objects_key_follows_the_files_that_it_imports(source, tmp_path, monk
 
 
 def test_a_network_is_trained_again_at_each_size_above_the_crops_own(data, trained):
-    net = {"input.probes": 0, "training.epochs": 1, "model.args.widths": [4, 8]}
+    net = {"input.probes": 0, "training.epochs": 1, "model.args.widths": (4, 8)}
     records = evaluate(data, "convnet", "holdout", set=net, grid={"input.size": [48, 64]})
     assert len(trained) == 2
     assert not records[0].table("predictions").equals(records[1].table("predictions"))

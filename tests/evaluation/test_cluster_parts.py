@@ -1,5 +1,6 @@
 """What a cluster relies on, without one. tests/integration runs the real thing."""
 
+import importlib
 import pickle
 import subprocess
 import sys
@@ -36,6 +37,16 @@ def test_pickled_work_names_its_tensors_and_each_is_written_once_at_most(tmp_pat
     np.testing.assert_array_equal(first.values, values)
     np.testing.assert_array_equal(vars(first)["gram"], gram)
     np.testing.assert_array_equal(third.values, values[50:])
+
+
+def test_a_worker_gets_the_users_code_as_the_sender_holds_it(tmp_path, monkeypatch):
+    (tmp_path / "my_rates.py").write_text("RATE = 1\ndef rate(): return RATE")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("my_rates")
+    module.RATE = 2
+    pickled = WorkPickler(tmp_path).dumps(module.rate)
+    del sys.modules["my_rates"]  # As in another process.
+    assert pickle.loads(pickled)() == 2
 
 
 def test_trials_trained_ahead_are_not_trained_again_and_change_nothing(tmp_path, monkeypatch):

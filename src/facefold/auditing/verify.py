@@ -132,6 +132,9 @@ def _check_raw(
         pairs = [pair for pair in pairs if pair[0] != IN_MEMORY]
         if archive := dataset["archive"]:  # The user's file; what was unpacked is only a cache.
             raw, pairs = root, [[archive["file"], archive["sha256"]]]
+        if not pairs:
+            verdict.unchecked.append(f"{dataset['name']} came from Python, and has no raw files.")
+            continue
         if not any((raw / name).exists() for name, _ in pairs):
             verdict.unchecked.append(f"The raw data of {dataset['name']} is not at {raw}.")
             continue

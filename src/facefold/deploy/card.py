@@ -1,5 +1,6 @@
 """A bundle's model card, in Markdown."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from facefold.analysis.comparison import strictness
 from facefold.analysis.summary import summarise
 from facefold.inference.bundle import Description
+from facefold.protocols.registry import training_subjects
 from facefold.records.record import NO_ANSWER, PROBABILITY, TABLES, Record, Tables
 from facefold.records.run import DataInfo
 from facefold.report.wording import CONFIDENCE, estimate, markdown, percent
@@ -37,7 +39,9 @@ def model_card(
     description: Description, records: Sequence[Record], scored_by: Record | None
 ) -> str:
     """`scored_by` is the record, if any, whose predictions are those of this very model."""
+    # Of a learning curve, the last point is nearest to this model.
     records = sorted(records, key=strictness)
+    records.sort(key=lambda record: -(training_subjects(record.run["protocol"]) or math.inf))
     run, origin = records[0].run, description.origin
     scores = [_scores(record, description) for record in records]
     whose = (

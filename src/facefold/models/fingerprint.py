@@ -14,7 +14,7 @@ from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any
 
 from facefold.errors import UserError
-from facefold.models.own import is_installed, own_files, package_version
+from facefold.models.own import is_own, own_files, package_version
 from facefold.sources import imported, source_digest
 
 _INERT = {"__doc__", "__module__", "__dict__", "__weakref__", "__annotations__", "_abc_impl"}
@@ -54,7 +54,7 @@ def _parts(value: Any) -> list[Any] | None:
         return _module(value)
     if isinstance(value, type | FunctionType):
         module = sys.modules.get(value.__module__)
-        if module and not _is_own(module):
+        if module and not is_own(module):
             return [value.__qualname__, *_module(module)]
         return _class(value) if isinstance(value, type) else _function(value)
     if isinstance(value, CodeType):
@@ -73,17 +73,9 @@ def _parts(value: Any) -> list[Any] | None:
     return None
 
 
-def _is_own(module: ModuleType) -> bool:
-    file = getattr(module, "__file__", None)
-    if module.__name__ == "__main__":
-        return True
-    is_ours = module.__name__.partition(".")[0] == "facefold"
-    return file is not None and not is_ours and not is_installed(Path(file))
-
-
 def _module(module: ModuleType) -> list[Any]:
     name, file = module.__name__, getattr(module, "__file__", None)
-    if not _is_own(module):
+    if not is_own(module):
         package = name.partition(".")[0]
         return [name, package not in sys.stdlib_module_names and package_version(package)]
     if file is None:
@@ -126,7 +118,7 @@ def _read(
     """The values of `names`. Of an own module, such as `config`, also what has been set in it."""
     read = {name: scope[name] for name in names if name in scope}
     for name, value in read.items():
-        if isinstance(value, ModuleType) and _is_own(value):
+        if isinstance(value, ModuleType) and is_own(value):
             further = [attribute for attribute in attributes if attribute != name]
             read[name] = [value, _read(vars(value), attributes, further)]
     return read

@@ -9,12 +9,14 @@ import sysconfig
 from functools import cache
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from facefold.errors import UserError, suggest
 from facefold.sources import imported, source_digest
 
 REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 # By module: the hashes of the files that it was loaded from, and its names.
 _loaded: dict[str, tuple[dict[str, str], dict[str, Any]]] = {}
@@ -43,8 +45,17 @@ def own_files(reference: str) -> dict[str, Path]:
     return imported(module, roots[0]) if roots else {}
 
 
+def is_own(module: ModuleType) -> bool:
+    """Whether it is the user's: neither facefold's nor an installed library's."""
+    name, file = module.__name__, vars(module).get("__file__")
+    if name == "__main__":
+        return True
+    is_ours = name.partition(".")[0] == "facefold"
+    return file is not None and not is_ours and not is_installed(Path(file))
+
+
 def is_installed(path: Path) -> bool:
-    in_python = path.is_relative_to(sysconfig.get_path("stdlib"))
+    in_python = path.is_relative_to(_STANDARD_LIBRARY)
     return in_python or not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
 
 

@@ -115,9 +115,7 @@ def _encoder(recipe: Recipe, channels: int) -> nn.Module:
         if isinstance(defaults[key], bool):
             if not isinstance(value, bool):
                 raise UserError(f"model.args.{key} takes true or false, not {value!r}.")
-        elif not (
-            isinstance(value, list) and value and all(isinstance(n, int) and n >= 0 for n in value)
-        ):
+        elif not _is_counts(value):
             raise UserError(f"model.args.{key} takes a list of whole numbers, not {value!r}.")
     encoder = build(channels, **model.args)
     if model.weights:
@@ -132,3 +130,9 @@ def _encoder(recipe: Recipe, channels: int) -> nn.Module:
     elif model.pretrained:
         raise UserError(f"{model.name} has no published weights; name a file in model.weights.")
     return encoder
+
+
+def _is_counts(value: Any) -> bool:
+    if not isinstance(value, list | tuple) or not value:
+        return False
+    return all(isinstance(count, int) and count >= 0 for count in value)
