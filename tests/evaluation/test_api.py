@@ -453,6 +453,12 @@ def test_what_cannot_act_is_refused(method, options, message, data):
         evaluate(data, method, **options)
 
 
+def test_features_take_no_setting_without_an_effect(data):
+    with pytest.raises(facefold.UserError, match="radius has no effect on hog"):
+        data.features("hog", radius=2)
+    assert not np.array_equal(data.features("lbp", radius=2), data.features("lbp"))
+
+
 @pytest.mark.parametrize("protocol", ["cross-dataset", "learning-curve", None])
 def test_what_gives_no_folds_of_one_set_is_refused(protocol, data):
     with pytest.raises(facefold.UserError):

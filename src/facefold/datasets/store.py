@@ -61,8 +61,11 @@ class Dataset:
         >>> data.features("hog", size=48, equalise=True).shape[1]
         900
         """
+        from facefold.features.extract import idle_inputs
         from facefold.settings.recipe import Extraction, Input
 
+        if idle := settings.keys() & {"probes", *idle_inputs(descriptor, self.clips)}:
+            raise UserError(f"{min(idle)} has no effect on {descriptor} of this data; remove it.")
         chosen = Input.parse({**settings, "descriptor": descriptor, "probes": 0}, "features")
         return self.tensors(Extraction(**chosen.model_dump())).values
 

@@ -58,6 +58,17 @@ def library_versions(extraction: Extraction) -> list[str]:
     return [cv2.__version__, *map(version, names)]
 
 
+def idle_inputs(descriptor: str | None, clips: bool) -> list[str]:
+    """The settings of `input` that would have no effect."""
+    acts = {
+        "frames": clips,
+        "grey": not is_always_grey(descriptor),
+        "radius": descriptor in DESCRIPTORS and DESCRIPTORS[descriptor].has_radius,
+        "weights": is_timm(descriptor),
+    }
+    return [key for key in acts if not acts[key]]
+
+
 def is_always_grey(descriptor: str | None) -> bool:
     return descriptor == SWIFT or (descriptor in DESCRIPTORS and DESCRIPTORS[descriptor].grey)
 

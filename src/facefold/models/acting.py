@@ -102,17 +102,13 @@ def _acting(estimator: Estimator, clips: bool) -> dict[str, Any]:
 
 def _conditions(estimator: Estimator, clips: bool) -> dict[str, bool]:
     """Whether each setting of `input` and `search` acts, unless it always does."""
-    from facefold.features.descriptors import DESCRIPTORS
-    from facefold.features.extract import is_always_grey, is_timm
+    from facefold.features.extract import idle_inputs
 
     descriptor, sampler = estimator.recipe.input.descriptor, estimator.recipe.search.sampler
     samples = sampler not in ("none", "grid")
     conditions = {
         "paper": False,
-        "input.frames": clips,
-        "input.grey": not is_always_grey(descriptor),
-        "input.radius": descriptor in DESCRIPTORS and DESCRIPTORS[descriptor].has_radius,
-        "input.weights": is_timm(descriptor),
+        **{f"input.{key}": False for key in idle_inputs(descriptor, clips)},
         "search.space": sampler != "none",
         "search.trials": samples,
         "search.proxy": sampler != "none" and estimator.validates,
