@@ -79,3 +79,4 @@ exports: {}
 # remote MLflow server. The other choices are always and never.
 report:
   faces: auto
+  metric: accuracy # What is shown, ranked and tested; or uar, macro_f1.

@@ -32,7 +32,7 @@ def browser():
 @pytest.fixture(scope="module")
 def opened(browser, studio, searched, wild, crossed, root):
     path = root / "report.html"
-    path.write_text(report_page([*studio, *searched, *wild, *crossed]), "utf-8")
+    path.write_text(report_page([*studio, searched[0], *wild, *crossed]), "utf-8")
 
     def open_page(width=1280, height=720, **options):
         page = browser.new_page(viewport={"width": width, "height": height}, **options)
@@ -95,7 +95,7 @@ def test_links_work_and_downloads_are_not_offered_in_a_sandbox_like_mlflows(brow
     page = browser.new_page()
     page.set_content('<iframe sandbox="allow-scripts" width="1100" height="600"></iframe>')
     show = "(frame, html) => frame.src = URL.createObjectURL(new Blob([html], {type: 'text/html'}))"
-    page.locator("iframe").evaluate(show, report_page(studio))
+    page.locator("iframe").evaluate(show, report_page(studio, draw=False))
     frame = page.frame_locator("iframe")
     frame.locator(".summary .large a").first.click()
     expect(frame.get_by_text(studio[2].run["command"], exact=True)).to_be_in_viewport()

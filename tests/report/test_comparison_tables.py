@@ -111,3 +111,12 @@ def test_predictions_made_elsewhere_and_reasons_for_doubt_show_in_every_format(s
     for kind in ("text", "markdown", "latex"):
         assert "made elsewhere" in comparison([record], kind)
         assert "The weights saw these subjects." in comparison([record], kind)
+
+
+def test_samples_that_a_handed_in_table_lacks_are_not_called_faceless(studio, root, tmp_path):
+    table = studio[2].table("predictions")[["id", "fold", "predicted"]].iloc[3:]
+    options = {"cropped": True, "out": tmp_path, "track": False}
+    records = facefold.evaluate(root / "studio", predictions=table, **options)
+    text = comparison(records, "markdown")
+    assert "3 samples without a prediction, counted as wrong" in text
+    assert text.count("wrong") == 1

@@ -12,11 +12,15 @@ from facefold.cli.reporting import Format, report
 from facefold.errors import UserError
 
 STAGES = """
+vars: [source.yaml]
 stages:
   evaluate:
     desc: In place of facefold stage evaluate
     cmd: mkdir -p results && cp -r ${source} results/mine
     outs: [results/mine]
+"""
+PARAMS = """
+{generated: {}, datasets: {}, experiments: {}, cross: {}, exports: {}, report: {metric: uar}}
 """
 
 
@@ -30,13 +34,14 @@ def test_experiments_are_compared_by_name_and_the_workspace_stays(
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")
         monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
     (workspace / "dvc.yaml").write_text(STAGES)
-    (workspace / "params.yaml").write_text("source: none\n")
+    (workspace / "source.yaml").write_text("source: none\n")
+    (workspace / "params.yaml").write_text(PARAMS)
     run("git", "init", cwd=tmp_path)
     with Repo.init(subdir=True) as repo:
         run("git", "add", ".", cwd=workspace)
         run("git", "commit", "-m", "Start", cwd=workspace)
         for name, record in (("hog", demo[1]), ("lbp", demo[2])):
-            repo.experiments.run(name=name, params=[f"source={record.folder.parent}"])
+            repo.experiments.run(name=name, params=[f"source.yaml:source={record.folder.parent}"])
     shutil.rmtree(workspace / "results")
     before = run("git", "status", "--short", cwd=workspace).stdout
 
@@ -50,6 +55,9 @@ def test_experiments_are_compared_by_name_and_the_workspace_stays(
     for name, record in (("hog", demo[1]), ("lbp", demo[2])):
         score = rows[f"{record.run['label']} @ {name}", f"{name}:results/mine/loso"]
         assert float(score) == record.metrics["accuracy"]
+    for metric, title in ((None, "UAR"), ("macro_f1", "Macro F1")):  # The workspace's, or another.
+        report(kind=Format.markdown, experiments=["hog"], metric=metric)
+        assert f"{title}, with its" in capsys.readouterr().out
     assert run("git", "status", "--short", cwd=workspace).stdout == before
     assert not (workspace / "results").exists()
 

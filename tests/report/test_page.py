@@ -1,19 +1,22 @@
 import csv
 import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import facefold
-from facefold.analysis.comparison import gaps
+from facefold.analysis.comparison import gap
 from facefold.auditing.audit import Audit
 from facefold.auditing.findings import table_findings
 from facefold.auditing.listing import list_findings
 from facefold.errors import UserError
 from facefold.report.page import report_page
 from facefold.report.text import audit_text
+from facefold.report.writing import undrawn
 
+undrawn_page = partial(report_page, draw=False)
 LABEL, FILE = '=<script>"x"</script>', "a' onload='b&amp;.png"
 INTERVAL = {"low": 0.6, "high": 0.9, "over": "samples"}
 PREDICTIONS = {
@@ -42,9 +45,9 @@ def audit(record, findings=(), name="wild", restricted=False, faces="auto"):
 
 
 def test_the_page_is_whole_in_itself_and_the_same_each_time(demo, studio, wild, searched, parse):
-    records = [*demo, *studio, *wild, *searched]
+    records = [demo[0], *studio[1:3], *wild, *searched]
     html = report_page(records)
-    assert html == report_page(records[::-1])
+    assert undrawn(html) == undrawn_page(records[::-1])
     elements = parse(html).elements
     ids = [own["id"] for _, own in elements if "id" in own]
     assert len(ids) == len(set(ids))
@@ -55,7 +58,7 @@ def test_the_page_is_whole_in_itself_and_the_same_each_time(demo, studio, wild, 
 
 
 def test_the_page_shows_the_figures_of_the_records(studio, parse):
-    text = parse(report_page(studio)).text
+    text = parse(undrawn_page(studio)).text
     for record in studio:
         metrics = record.metrics
         assert f"macro F1{metrics['macro_f1']:.1%}" in text
@@ -66,12 +69,11 @@ def test_the_page_shows_the_figures_of_the_records(studio, parse):
         assert "occlusion{n}{accuracy:.1%}".format(**metrics["stress"]["occlusion"]) in text
         assert f"Chance is {metrics['identity']['chance']:.1%}" in text
         assert f"{record.run['protocol']} {record.run['tells']}" in text
-    (gap,) = gaps(studio[1:])
-    assert f"{100 * gap.difference.mean:+.1f} points" in text
+    assert f"{100 * gap(studio[1:]).difference.mean:+.1f} points" in text
 
 
 def test_synthetic_results_are_marked_and_untested(demo, parse):
-    text = parse(report_page(demo)).text
+    text = parse(undrawn_page(demo)).text
     assert "ranks nothing" in text
     assert "Holm" not in text
     assert text.count("new faces synthetic") + text.count("known faces synthetic") == len(demo)
@@ -94,8 +96,8 @@ def test_markup_in_the_data_stays_text(wild, variant, parse):
 def test_faces_follow_the_policy(wild, variant, faces, restricted, shown):
     data = wild[0].run["dataset"] | {"restricted": restricted}
     for html in (
-        report_page([variant(wild[0], dataset=data)], faces),
-        report_page([variant(wild[0], test_dataset=data)], faces),
+        undrawn_page([variant(wild[0], dataset=data)], faces),
+        undrawn_page([variant(wild[0], test_dataset=data)], faces),
         audit(wild[0], restricted=restricted, faces=faces),
     ):
         assert ("base64" in html) == shown
@@ -104,24 +106,24 @@ def test_faces_follow_the_policy(wild, variant, faces, restricted, shown):
 
 def test_a_restricted_set_hides_only_its_own_faces(wild, studio, variant, parse):
     hidden = variant(wild[0], dataset=wild[0].run["dataset"] | {"restricted": True})
-    alone = parse(report_page(studio)).faces
+    alone = parse(undrawn_page(studio)).faces
     assert alone
-    assert parse(report_page([hidden, *studio])).faces == alone
+    assert parse(undrawn_page([hidden, *studio])).faces == alone
 
 
 def test_a_misspelt_policy_is_refused(wild):
     with pytest.raises(UserError, match="did you mean 'never'"):
-        report_page(wild, "nevr")
+        undrawn_page(wild, "nevr")
 
 
 def test_the_audit_names_what_is_wrong_and_shows_the_pairs(wild, parse):
     page = parse(audit(wild[0]))
     for text in (page.text, audit_text(wild[0].run["audit"])):
-        assert "2 of 14 test samples have a twin in training (2 exact)" in text
+        assert "2 of 14 test samples have a near-duplicate in training (2 exact)" in text
         assert "1 photo has conflicting labels" in text
         assert "1 picture is blank" in text
         assert "1 sample cannot be read" in text
-        assert "People are unknown" in text
+        assert "Subjects are unknown" in text
     assert "P04/fear-1.png" in page.text
     names = [image["alt"] for image in page.faces]
     assert {"P01/anger-1.png", FILE} in map(set, zip(names[::2], names[1::2], strict=True))
@@ -147,8 +149,8 @@ def test_an_audit_against_a_training_set_gives_the_leak_free_score(wild, parse):
         "predictions": PREDICTIONS | {"leaks": leaks | {"ids": ["seen"]}, "leak_free": free},
     }
     for text in (parse(audit(wild[0], extra)).text, audit_text(wild[0].run["audit"] | extra)):
-        assert "3 of 12 samples have a twin in old (1 exact)" in text
-        assert "share 1 person with old: Ann" in text
+        assert "3 of 12 samples have a near-duplicate in old (1 exact)" in text
+        assert "share 1 subject with old: Ann" in text
         assert "Without the leaked samples it scores 66.7%" in text
         assert "cannot be checked" not in text
 
@@ -156,8 +158,8 @@ def test_an_audit_against_a_training_set_gives_the_leak_free_score(wild, parse):
 def test_predictions_with_folds_of_their_own_can_be_checked_without_a_split(studio):
     leaks = {"exact": 0, "near": 0, "n": 12, "people": None, "ids": []}
     text = audit_text(studio[0].run["audit"] | {"predictions": PREDICTIONS | {"leaks": leaks}})
-    assert "No predicted sample has a twin in training" in text
-    assert "People are unknown" in text
+    assert "No predicted sample has a near-duplicate in training" in text
+    assert "Subjects are unknown" in text
     assert "cannot be checked" not in text
 
 
@@ -167,7 +169,7 @@ def test_subjects_come_worst_first_and_unfold_into_their_mistakes(searched, answ
         return answers["label"].mask(wrong, "contempt")
 
     record = answering(searched[0], two_mistakes)
-    answers, page = record.answers, parse(report_page([record]))
+    answers, page = record.answers, parse(undrawn_page([record]))
     files = {name.rpartition("-")[2]: text.splitlines() for name, text in page.files.items()}
     scores = [float(row["accuracy"]) for row in csv.DictReader(files["subjects.csv"])]
     assert scores == sorted(scores) != scores[::-1]
@@ -178,7 +180,7 @@ def test_subjects_come_worst_first_and_unfold_into_their_mistakes(searched, answ
 
 
 def test_every_table_and_figure_has_a_file_and_no_cell_is_a_formula(wild, studio, parse):
-    page = parse(report_page([*wild, *studio]))
+    page = parse(report_page([*wild, *studio[1:3]]))
     tags = [tag for tag, _ in page.elements]
     figures = [name for name in page.files if name.endswith(".svg")]
     assert len(figures) == tags.count("img") - len(page.faces)

@@ -110,6 +110,11 @@ def test_a_kept_plot_is_used_again_only_for_the_same_data(wild, monkeypatch):
     assert plot.svg() == svg
 
 
+def test_the_page_reuses_the_plots_that_were_drawn_for_mlflow(wild, parse):
+    on_page = parse(report_page(wild)).files.values()
+    assert all(svg.decode() in on_page for svg in record_figures(wild[0]).values())
+
+
 def test_dvc_outputs_hold_every_record_whatever_their_order(studio, searched, variant, tmp_path):
     records = [*studio, *searched, variant(studio[0], {"curves": CURVES}, experiment="net")]
     write_dvc_outputs(records, tmp_path)

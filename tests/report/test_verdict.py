@@ -2,7 +2,7 @@ import pytest
 
 from facefold.analysis import leaks
 from facefold.analysis.grouping import by_dataset
-from facefold.report.notes import gap_lines
+from facefold.report.notes import gap_lines, remarks
 from facefold.report.verdict import verdict_line
 
 
@@ -15,7 +15,7 @@ def test_the_strictest_protocol_leads_though_another_scores_higher(studio, perfe
     holdout, _, loso, _ = studio
     said = line([perfect(holdout, label="flattered"), loso])
     assert f"on new faces: {loso.metrics['accuracy']:.1%}" in said
-    assert "over 4 people" in said
+    assert "over 4 subjects" in said
     assert "best" not in said
 
 
@@ -44,7 +44,7 @@ def test_a_method_that_missed_the_leading_test_is_named(studio, variant):
 
 def test_without_separated_people_nothing_is_claimed_for_new_faces(studio, wild):
     for records, tells in ((studio[:2], "known faces"), (wild, "people could not be separated")):
-        assert line(records).startswith("No test separates people")
+        assert line(records).startswith("No test separates subjects")
         assert f"({tells})" in line(records)
 
 
@@ -62,10 +62,20 @@ def test_synthetic_data_ranks_nothing_and_comes_last(demo, studio):
     assert not synthetic.rankings
 
 
+def test_folds_that_a_protocol_ignores_make_no_second_method(studio, variant):
+    _, kfold, loso, _ = studio
+    again = variant(loso, folds=5)  # As its reproducing command gives it.
+    for records in ([kfold, again], [again, kfold, loso]):
+        (own,) = by_dataset(records)
+        assert [row.name for row in own.rows] == [loso.run["label"]]
+        assert (len(own.records), len(own.gaps)) == (2, 1)
+
+
 def test_equal_labels_are_told_apart_by_what_differs(studio, variant):
-    loso = studio[2]
-    (own,) = by_dataset([variant(loso, label="m"), variant(loso, label="m", folds=3)])
-    assert {row.name for row in own.rows} == {"m [folds=2]", "m [folds=3]"}
+    _, kfold, loso, _ = studio
+    (own,) = by_dataset([variant(kfold, label="m"), variant(kfold, label="m", folds=5)])
+    assert {row.name for row in own.rows} == {"m [folds=2]", "m"}
+    assert {remarks(own, record)[0] for record in own.records} == {"in 2 folds", "in 5 folds"}
     (own,) = by_dataset([variant(loso, label="m"), variant(loso, label="m")])
     assert len({row.name for row in own.rows}) == 2
 

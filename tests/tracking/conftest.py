@@ -62,8 +62,10 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def inside(root):
+def inside(root, cache=None):
     with pytest.MonkeyPatch.context() as patch:
+        if cache:  # Or each test would draw its plots again.
+            patch.setenv("FACEFOLD_CACHE", str(cache))
         for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "DVC_EXP_NAME", "DVC_ROOT"):
             patch.delenv(name, raising=False)
         patch.chdir(root)
@@ -89,7 +91,7 @@ def evaluated(tmp_path_factory):
 def shared(evaluated, tmp_path_factory):
     """One copy for all tests of a module."""
     root = shutil.copytree(evaluated, tmp_path_factory.mktemp("shared") / "workspace")
-    with inside(root):
+    with inside(root, evaluated / ".facefold"):
         yield Workspace(root)
 
 
@@ -104,8 +106,14 @@ def released(tmp_path):
 
 
 @pytest.fixture
-def workspace(evaluated, tmp_path):
-    """A copy, and so a workspace that has moved."""
-    root = shutil.copytree(evaluated, tmp_path / "moved 100% é")
-    with inside(root):
+def workspace(evaluated, monkeypatch):
+    """A fresh copy, and so a workspace that has moved.
+
+    Each lies at one path, as MLflow checks a schema and compiles its queries once for each.
+    """
+    monkeypatch.setenv("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "NullPool")  # Keeps no old file open.
+    root = evaluated.with_name("moved 100% é")
+    shutil.rmtree(root, ignore_errors=True)
+    shutil.copytree(evaluated, root, ignore=shutil.ignore_patterns(".facefold"))
+    with inside(root, evaluated / ".facefold"):
         yield Workspace(root)

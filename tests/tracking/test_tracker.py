@@ -157,9 +157,18 @@ def test_reruns_are_told_apart_by_name(workspace):
     rerun("other code")
     rerun("other size", size=48)
     rerun("other seed", seeds=[7])
+    for folds in (2, 3):
+        rerun(f"{folds} folds", seeds=[8], protocol="kfold", folds=folds)
     name = "drawn (synthetic): hog-svm (size=32)"
     names = {run.info.run_name.removeprefix(name) for run in workspace.runs("experiment")}
-    assert names == {"", " #2", " [input.size=48]", ", seed 7"}
+    assert names == {
+        "",
+        " #2",
+        " [input.size=48]",
+        ", seed 7",
+        ", seed 8",
+        ", seed 8 [kfold.folds=3]",
+    }
 
 
 @pytest.mark.parametrize(
@@ -258,6 +267,22 @@ def test_a_record_scored_again_by_other_code_gets_a_run_of_its_own(workspace):
     assert len(workspace.runs("experiment")) == 2
 
 
+def test_a_record_that_gained_a_metric_keeps_its_run(workspace):
+    def rewrite(run):
+        run["started"] = "2031-01-01T00:00:00+00:00"
+        run["metrics"]["calibration"]["brier"] = 0.25
+        run["metrics"]["folds"]["P03"]["uar"] = 0.5
+
+    before, first = [run.info.run_id for run in workspace.runs()], workspace.records[1]
+    record = edited(first, rewrite)
+    assert workspace.tracker.mismatches([record]) == []
+    workspace.tracker.sync([record])
+    both = [first, record]
+    assert workspace.tracker.mismatches(both) == workspace.tracker.absent(both) == []
+    assert [run.info.run_id for run in workspace.runs()] == before
+    assert workspace.run("loso").data.metrics["calibration.brier"] == 0.25
+
+
 def test_files_follow_a_move_come_back_when_deleted_and_hold_no_face(workspace):
     shutil.rmtree(workspace.root / "mlartifacts")
     workspace.tracker.sync(workspace.records)
@@ -288,7 +313,10 @@ def test_a_rerun_adds_no_run_and_is_guarded_too(workspace):
     assert "predictions.parquet" in workspace.tracker.mismatches([loso])[0]
 
 
-def test_two_processes_restore_a_deleted_database_once_and_a_third_never_imports_mlflow(workspace):
+def test_two_processes_restore_a_deleted_database_once_and_a_third_never_imports_mlflow(
+    workspace, monkeypatch
+):
+    monkeypatch.delenv("MLFLOW_SQLALCHEMYSTORE_POOLCLASS")
     (workspace.root / "mlflow.db").unlink()
     for process in [python(SYNC), python(SYNC)]:
         assert process.communicate()[0].startswith("0 []")

@@ -15,6 +15,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 from facefold.files import read_json, write_json
 from facefold.records.record import Record
+from facefold.settings.params import Report
 from facefold.workspace.reporting import publish
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="sends SIGINT")
@@ -37,7 +38,7 @@ def variant(record, name, **changes):
 
 @pytest.fixture(scope="module")
 def url(shared):
-    publish(shared.records, "never", shared.notices)
+    publish(shared.records, Report(faces="never"), shared.notices)
     shared.tracker.sync([variant(shared.records[1], "second", label="second")])
     server = subprocess.Popen([sys.executable, "-c", SERVE], stdout=subprocess.PIPE, text=True)
     try:

@@ -48,7 +48,7 @@ class Ranking:
 
 @dataclass(frozen=True)
 class Gap:
-    """One experiment's score on known faces minus that on new ones."""
+    """One method's score on known faces minus that on new ones."""
 
     known: Record
     new: Record
@@ -87,15 +87,14 @@ def rankings(records: Sequence[Record], metric: str = "accuracy") -> list[Rankin
     return [_rank(own, metric) for own in tests]
 
 
-def gaps(records: Sequence[Record], metric: str = "accuracy") -> list[Gap]:
-    """Each experiment's gap, between the first of its `records` on known and on new faces."""
-    found = []
-    for own in grouped(filter(is_ranked, records), lambda record: record.run["experiment_key"]):
-        known = [record for record in own if record.run["tells"] == leaks.KNOWN_FACES]
-        new = [record for record in own if record.run["tells"] in (leaks.NEW_FACES, leaks.INFERRED)]
-        if known and new and (gap := difference(known[0].outcomes(), new[0].outcomes(), metric)):
-            found.append(Gap(known[0], new[0], gap))
-    return found
+def gap(records: Sequence[Record], metric: str = "accuracy") -> Gap | None:
+    """Between the first of one method's `records` on known faces, and the first on new ones."""
+    ranked = list(filter(is_ranked, records))
+    known = [record for record in ranked if record.run["tells"] == leaks.KNOWN_FACES]
+    new = [record for record in ranked if record.run["tells"] in (leaks.NEW_FACES, leaks.INFERRED)]
+    if known and new and (found := difference(known[0].outcomes(), new[0].outcomes(), metric)):
+        return Gap(known[0], new[0], found)
+    return None
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:

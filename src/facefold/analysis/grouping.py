@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from facefold.analysis import comparison
 from facefold.analysis.comparison import Gap, Ranking, grouped, is_ranked, on_curve, strictness
 from facefold.analysis.metrics import metric_named
-from facefold.analysis.naming import data_title, experiment_names
+from facefold.analysis.naming import data_title, experiment_names, row_experiments
 from facefold.analysis.statistics import Estimate, estimate
 from facefold.protocols.registry import training_subjects
 from facefold.records.record import Record
@@ -23,6 +23,10 @@ class Row(NamedTuple):
     name: str
     cells: list[Record | None]  # One for each column.
 
+    @property
+    def records(self) -> list[Record]:
+        return [record for record in self.cells if record]
+
 
 class DatasetResults:
     """The records of one data set, or of one training set and test set, judged by one metric."""
@@ -30,20 +34,23 @@ class DatasetResults:
     def __init__(self, title: str, records: Sequence[Record], metric: str) -> None:
         self.title, self.metric = title, metric
         self.metric_title = metric_named(metric).title
+        rows = row_experiments(records)
         # Of two rankings that are alike, the one on more samples leads.
-        self.records = sorted(records, key=lambda r: (strictness(r), -r.metrics["n"]))
+        self.records = sorted(rows, key=lambda r: (strictness(r), -r.metrics["n"]))
         self.synthetic = is_synthetic(records[0])
         self.marked_title = f"{title} (synthetic)" if self.synthetic else title
         self.restricted = any(data["restricted"] for r in records for data in data_sets(r.run))
         self.audited = max(self.records, key=lambda record: record.run["audit"]["samples"])
-        self.audited_name = (self.audited.run["test_dataset"] or self.audited.run["dataset"])[
-            "name"
-        ]
-        self._names = experiment_names(self.records, "label")
+        run = self.audited.run
+        self.audited_name = (run["test_dataset"] or run["dataset"])["name"]  # A record holds one.
+        self.unaudited = [d["name"] for d in data_sets(run) if d["name"] != self.audited_name]
+        leading = [record for record, key in rows.items() if record.run["experiment_key"] == key]
+        names = experiment_names(leading, "label")
+        self._names = {record: names[key] for record, key in rows.items()}
         self._scores: dict[tuple[Record, str], Estimate] = {}
 
     def name(self, record: Record) -> str:
-        return self._names[record.run["experiment_key"]]
+        return self._names[record]
 
     def score(self, record: Record, metric: str | None = None) -> Estimate:
         key = record, metric or self.metric
@@ -92,7 +99,7 @@ class DatasetResults:
 
     @property
     def in_table(self) -> list[Record]:
-        return [record for row in self.rows for record in row.cells if record]
+        return [record for row in self.rows for record in row.records]
 
     @property
     def on_curves(self) -> list[Record]:
@@ -104,7 +111,7 @@ class DatasetResults:
 
     @cached_property
     def gaps(self) -> list[Gap]:
-        return comparison.gaps(self.in_order, self.metric)
+        return [gap for row in self.rows if (gap := comparison.gap(row.records, self.metric))]
 
     @cached_property
     def extent(self) -> dict[str, Any]:
@@ -126,40 +133,12 @@ class DatasetResults:
         return grouped(sorted(records, key=place), self.name)
 
 
-class Cell(NamedTuple):
-    results: DatasetResults
-    record: Record
-
-    @property
-    def score(self) -> Estimate:
-        return self.results.score(self.record)
-
-    @property
-    def classes(self) -> int:
-        """Two sets are scored on the labels that they share, so each cell may have its own."""
-        return self.record.answers["label"].nunique()
-
-
-class Matrix(NamedTuple):
-    """One method, trained on each data set (down) and tested on each (across)."""
-
-    method: str
-    names: list[str]
-    cells: list[list[Cell | None]]  # On the diagonal, the strictest result within the set.
-    metric_title: str
-    synthetic: bool
-
-    @property
-    def marked_method(self) -> str:
-        return f"{self.method} (synthetic)" if self.synthetic else self.method
-
-
 def by_dataset(records: Iterable[Record], metric: str = "accuracy") -> list[DatasetResults]:
     """Real data first, and a data set before its trials on other sets."""
     distinct = {(r.run["experiment_key"], r.run["protocol"]): r for r in records}
     groups = grouped(
         (distinct[key] for key in sorted(distinct)),
-        lambda record: (data_title(record.run), *map(_identity, data_sets(record.run))),
+        lambda record: (data_title(record.run), *map(identity, data_sets(record.run))),
     )
     groups.sort(
         key=lambda own: (is_synthetic(own[0]), len(data_sets(own[0].run)), data_title(own[0].run))
@@ -173,34 +152,11 @@ def by_dataset(records: Iterable[Record], metric: str = "accuracy") -> list[Data
     return found
 
 
-def matrices(datasets: Sequence[DatasetResults]) -> list[Matrix]:
-    """One for each method that was trained on one set and tested on another, twice or more."""
-    methods: dict[str, dict[tuple[tuple[str, str], ...], Cell]] = {}
-    for results in datasets:
-        for record in filter(is_ranked, results.records):
-            run = record.run
-            if not run["more_datasets"]:
-                pair = _identity(run["dataset"]), _identity(run["test_dataset"] or run["dataset"])
-                methods.setdefault(results.name(record), {}).setdefault(pair, Cell(results, record))
-    found = []
-    for method, cells in sorted(methods.items()):
-        crossed = [pair for pair, cell in cells.items() if cell.record.run["test_dataset"]]
-        if len(crossed) > 1:
-            sets = sorted({data for pair in crossed for data in pair})
-            rows = [[cells.get((train, test)) for test in sets] for train in sets]
-            names = [name for name, _ in sets]
-            if len(set(names)) < len(names):
-                names = [f"{name} ({digest[:6]})" for name, digest in sets]
-            synthetic = any(cells[pair].results.synthetic for pair in crossed)
-            found.append(Matrix(method, names, rows, datasets[0].metric_title, synthetic))
-    return found
-
-
 def is_synthetic(record: Record) -> bool:
     return any(data["synthetic"] for data in data_sets(record.run))
 
 
-def _identity(data: DataInfo) -> tuple[str, str]:
+def identity(data: DataInfo) -> tuple[str, str]:
     return data["name"], data["raw_digest"]
 
 

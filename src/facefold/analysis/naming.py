@@ -4,10 +4,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from facefold.analysis.comparison import grouped
+from facefold.files import value_digest
+from facefold.protocols.registry import counts_folds
 from facefold.records.record import Record
 from facefold.records.run import Run
 
 _MOST_DIFFERENCES = 2
+# These go unsaid, so that a method keeps its name from one data set to the next.
+_USUAL = {"seeds": [0], "folds": 5, "scored": "test"}
 
 
 def data_title(run: Run) -> str:
@@ -27,8 +31,35 @@ def experiment_names(
     return names
 
 
+def row_experiments(records: Iterable[Record]) -> dict[Record, str]:
+    """The records to show, each with the key of the experiment in whose row it stands.
+
+    The number of folds belongs to a protocol. So experiments that differ in nothing else share a
+    row, with one record of a protocol such as LOSO, unless two took one that counts its folds.
+    """
+    rows: dict[Record, str] = {}
+    for alike in grouped(records, _all_but_folds):
+        counted = [record for record in alike if counts_folds(record.run["protocol"])]
+        folds = {record.run["experiment_key"]: record.run["folds"] for record in alike}
+        protocols = {record.run["protocol"] for record in counted}
+        if len(set(folds.values())) < len(folds) or len(protocols) < len(counted):
+            rows |= {record: record.run["experiment_key"] for record in alike}
+            continue
+        key = (counted or alike)[0].run["experiment_key"]
+        alike.sort(key=lambda record: record.run["experiment_key"] == key)  # The last one stays.
+        by_protocol = {record.run["protocol"]: record for record in alike}
+        rows |= dict.fromkeys(by_protocol.values(), key)
+    return rows
+
+
 def setting(value: Any) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _all_but_folds(record: Record) -> str:
+    run = dict(record.run)
+    names = ("experiment", "label", "recipe", "seeds", "scored", "code", "material_digest")
+    return value_digest([run[name] for name in names])
 
 
 def _differences(runs: Sequence[Run]) -> list[str]:
@@ -42,7 +73,11 @@ def _differences(runs: Sequence[Run]) -> list[str]:
     keys = sorted({key for own in settings for key in own})
     keys = [key for key in keys if any(own.get(key) != settings[0].get(key) for own in settings)]
     suffixes = [
-        ", ".join(f"{key.rpartition('.')[2]}={setting(own.get(key))}" for key in keys)
+        ", ".join(
+            f"{key.rpartition('.')[2]}={setting(own.get(key))}"
+            for key in keys
+            if key not in _USUAL or own[key] != _USUAL[key]
+        )
         for own in settings
     ]
     if len(keys) <= _MOST_DIFFERENCES and len(set(suffixes)) == len(runs):

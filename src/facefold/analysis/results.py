@@ -1,6 +1,8 @@
 """Records as one long table."""
 
+import math
 from collections.abc import Sequence
+from statistics import stdev
 from typing import Any
 
 import pandas as pd
@@ -57,7 +59,7 @@ def _row(own: DatasetResults, record: Record) -> dict[str, Any]:
     for name in METRICS:
         score = own.score(record, name)
         row |= {name: score.value, f"{name}_low": score.low, f"{name}_high": score.high}
-        row[f"{name}_sd"] = pd.Series(score.seeds).std()
+        row[f"{name}_sd"] = stdev(score.seeds) if len(score.seeds) > 1 else math.nan
     return row | {
         "train_dataset": run["dataset"]["name"] if run["test_dataset"] else None,
         "test_dataset": run["test_dataset"]["name"] if run["test_dataset"] else None,

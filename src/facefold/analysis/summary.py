@@ -11,6 +11,7 @@ from facefold.analysis.statistics import interval, wilson
 from facefold.protocols.protocol import OWN_SUBJECT, SAME_FACES
 from facefold.records.record import (
     NO_ANSWER,
+    NO_PREDICTION,
     PROBABILITY,
     SEEN,
     WEIGHTS_OVERLAP,
@@ -46,7 +47,7 @@ def summarise(tables: Tables) -> dict[str, Any]:
         "interval": interval(tables.outcomes())._asdict(),
         "leak_free": leak_free(tables, leaked(tables)),
         "missing": dict(
-            zip(missing["id"], missing["status"].replace("ok", "no prediction"), strict=True)
+            zip(missing["id"], missing["status"].replace("ok", NO_PREDICTION), strict=True)
         ),
         "over_folds": over_folds,
         "folds": folds,

@@ -90,7 +90,7 @@ def check_report(workspace: Path, records: list[Record], unchecked: list[str]) -
     for record in records:  # As the stage saw them.
         record.location = record.folder.relative_to(workspace).as_posix()
     with tempfile.TemporaryDirectory() as scratch:
-        write_report(records, Path(scratch), load_params(workspace).report.faces, draw=False)
+        write_report(records, Path(scratch), load_params(workspace).report, draw=False)
         for fresh in sorted(Path(scratch).glob("*.*")):
             stated = folder / fresh.name
             if not stated.is_file():

@@ -48,7 +48,7 @@ def audit(
     from facefold.errors import UserError
     from facefold.outputs import check_output, destination, is_page, is_stream, write_output
     from facefold.report.text import audit_text
-    from facefold.workspace.reporting import face_policy
+    from facefold.workspace.reporting import report_settings
 
     if out is None and not as_json:
         out = Path(f"{dataset_name(path)}-audit.html")
@@ -59,7 +59,7 @@ def audit(
         check_list(listed, inputs)
     if out and listed and destination(out) == destination(listed) and not is_stream(out):
         raise UserError(f"The page and the list would both be {out}; give each its own name.")
-    policy = faces.value if faces else face_policy()
+    policy = faces.value if faces else report_settings().faces
     with showing_progress() as progress:
         result = workflow.audit(
             path,

@@ -25,8 +25,9 @@ def report(
         Path | None, Option(help="By default report.html, or standard output for a table.")
     ] = None,
     metric: Annotated[
-        str, Option(help="What is shown, ranked and tested: accuracy, uar or macro_f1.")
-    ] = "accuracy",
+        str | None,
+        Option(help="What is shown, ranked and tested: accuracy (the default), uar or macro_f1."),
+    ] = None,
     experiments: Annotated[
         list[str] | None,
         Option("--experiment", metavar="NAME", help="A DVC experiment or commit. Repeatable."),
@@ -41,12 +42,14 @@ def report(
     from facefold.records.finding import current_records
     from facefold.report.tables import comparison
     from facefold.report.writing import PAGE, render_page
+    from facefold.settings.params import Report
     from facefold.workspace import reporting
 
+    settings = reporting.report_settings()
+    metric, policy = metric or settings.metric, faces.value if faces else settings.faces
     metric_named(metric)
     if out is None and kind is Format.html:
         out = Path(PAGE)
-    policy = faces.value if faces else reporting.face_policy()
     current = current_records(folders or ([] if experiments else [Path()]))
     with experiment_records(experiments or []) as stored, showing_progress() as progress:
         records = [*current, *stored]
@@ -57,6 +60,6 @@ def report(
             write_output(out, page or signed(comparison(records, kind.value, metric), kind.value))
             progress.notice(f"Report: {out}")
         if not experiments:  # Those were logged when they ran.
-            reporting.publish(records, policy, progress, page)
+            reporting.publish(records, Report(faces=policy, metric=metric), progress, page)
         table = comparison(records, "text" if out else kind.value, metric)
     print(table.rstrip("\n"))

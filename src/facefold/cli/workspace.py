@@ -93,8 +93,8 @@ def ui(
     from facefold.records.finding import current_records
     from facefold.settings.paths import workspace_root
     from facefold.tracking import Tracker
-    from facefold.workspace.reporting import face_policy, publish
+    from facefold.workspace.reporting import publish, report_settings
 
     with showing_progress() as progress:
-        publish(current_records(required=False), face_policy(), progress)
+        publish(current_records(required=False), report_settings(), progress)
     Tracker(workspace_root()).serve(port, partial(announce, browser=browser))

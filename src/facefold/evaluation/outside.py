@@ -50,6 +50,8 @@ def record_predictions(
         table = table.assign(seed=0)
     protocol, folds, declared = _folds(table, manifest, protocol, count)
     predictions, reasons = _predictions(table, manifest, folds)
+    if lacking := predictions["id"][predictions["predicted"] == NO_ANSWER].nunique():
+        progress.notice(f"{lacking:,} test samples have no prediction, and count as wrong.")
     for reason in reasons:
         progress.notice(reason)
 
@@ -163,9 +165,6 @@ def _predictions(
     if lacking.all():
         raise UserError("The predictions are of no test sample, only of training ones.")
     reasons = []
-    if lacking.any():
-        count = found["row"][lacking].nunique()
-        reasons.append(f"{count:,} test samples have no prediction, and count as wrong.")
     if surplus.any():
         count = given["row"][surplus].nunique()
         reasons.append(f"{count:,} predicted samples are not in the test set, and are not scored.")

@@ -34,6 +34,7 @@ TABLES = (
     "neighbours",
 )
 NO_ANSWER = ""  # In `predicted`, as where no face was found.
+NO_PREDICTION = "no prediction"  # Why a sample has no answer, where a handed-in table lacks it.
 PROBABILITY = "p."  # The prefix of each label's column in `predictions`.
 # Columns of `samples`, where they have anything to say:
 SEEN = "bundle.seen"  # Whether the scored bundle was trained on it.

@@ -1,18 +1,19 @@
 """The rows of the page's tables, and the files that it carries inside its links."""
 
 import csv
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from io import StringIO
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from facefold.analysis.comparison import Ranking, grouped
-from facefold.analysis.grouping import DatasetResults, Matrix
+from facefold.analysis.grouping import DatasetResults
+from facefold.analysis.matrix import Matrix
 from facefold.analysis.metrics import METRICS
 from facefold.records.record import NO_ANSWER, Record
 from facefold.report.notes import gap_remarks
-from facefold.report.tables import to_csv
 from facefold.report.text import Findings
 from facefold.spreadsheets import inert
 
@@ -28,7 +29,7 @@ def file_uri(text: str, kind: str) -> str:
 
 def csv_uri(rows: Sequence[Mapping[str, Any]] | pd.DataFrame) -> str:
     if isinstance(rows, pd.DataFrame):
-        return file_uri(to_csv(rows.map(_rounded)), "text/csv")
+        rows = cast(Rows, rows.to_dict("records"))
     file = StringIO()
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(inert, rows[0] if rows else ()))
@@ -164,4 +165,6 @@ def suspects(shown: Sequence[Findings]) -> Rows:
 
 def _rounded(cell: Any) -> Any:
     """Last digits differ between machines, and `verify` compares the page."""
-    return float(f"{cell:.8g}") if isinstance(cell, float) else cell
+    if not isinstance(cell, float):
+        return cell
+    return None if math.isnan(cell) else float(f"{cell:.8g}")

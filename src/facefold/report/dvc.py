@@ -31,14 +31,14 @@ _COLUMNS = {
 }
 
 
-def write_dvc_outputs(records: Sequence[Record], folder: Path) -> None:
+def write_dvc_outputs(records: Sequence[Record], folder: Path, metric: str = "accuracy") -> None:
     """Write `metrics.json`, four CSV files, and the Vega-Lite templates that draw them.
 
     DVC's own templates tell revisions apart but not experiments, hence ours.
     """
     write_json(folder / "metrics.json", _metrics(records))
     rows: dict[str, list[dict[str, Any]]] = {name: [] for name in _COLUMNS}
-    for own in by_dataset(records):
+    for own in by_dataset(records, metric):  # It decides which result leads.
         for record in own.in_order:
             parts = [own.name(record), record.run["protocol"], *marks(record)]
             where = {"dataset": own.marked_title, "result": ", ".join(parts)}

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from facefold.analysis.comparison import grouped
-from facefold.analysis.grouping import DatasetResults, Matrix, by_dataset, matrices
+from facefold.analysis.grouping import DatasetResults, by_dataset
+from facefold.analysis.matrix import Matrix, matrices
 from facefold.files import value_digest
 from facefold.records.finding import Source, records_in
 from facefold.records.record import Record
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TONES = {"new": "#14688c", "known": "#a35c08", "unknown": "#74549a", "invalid": "#b3303f"}
+_PAGE_ONLY = ("stress", "attributes")  # Every evaluation would wait for them.
 
 
 def figures(folder: Source = None, metric: str = "accuracy") -> dict[str, "Figure"]:
@@ -47,11 +49,8 @@ def figures(folder: Source = None, metric: str = "accuracy") -> dict[str, "Figur
 
 def record_figures(record: Record) -> dict[str, bytes]:
     """SVG by file name. None shows a face, so they may go to any server."""
-    score = f"accuracy {percent(record.metrics['accuracy'])}"  # No table stands beside a file.
-    return {
-        f"{name}.svg": replace(plot, about=f"{plot.about}; {score}").svg().encode()
-        for name, plot in plots.record_plots(record).items()
-    }
+    shown = [plot for plot in plots.record_plots(record).values() if plot.name not in _PAGE_ONLY]
+    return {f"{plot.name}.svg": plot.svg().encode() for plot in shown}
 
 
 def file_stem(own: DatasetResults, record: Record) -> str:

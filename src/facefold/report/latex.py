@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from statistics import mean, stdev
 
 from facefold.analysis.comparison import grouped
-from facefold.analysis.grouping import Cell, DatasetResults, Matrix, matrices
+from facefold.analysis.grouping import DatasetResults
+from facefold.analysis.matrix import Cell, Matrix, matrices
 from facefold.report.notes import matrix_notes, score_notes
 from facefold.report.verdict import verdict_line
 from facefold.report.wording import CONFIDENCE, NEW, capitalised, marks, printable, slug

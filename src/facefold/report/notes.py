@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from facefold.analysis.comparison import Gap, grouped
 from facefold.analysis.doubts import doubted_by_audit
-from facefold.analysis.grouping import DatasetResults, Matrix
+from facefold.analysis.grouping import DatasetResults
+from facefold.analysis.matrix import Matrix
 from facefold.analysis.statistics import estimate
 from facefold.analysis.summary import leaked
+from facefold.protocols.registry import counts_folds
 from facefold.records.record import Record
 from facefold.report.wording import MARKS, NEW, count, marks, percent, points, scored, unanswered
 
@@ -90,6 +92,7 @@ def remarks(own: DatasetResults, record: Record) -> list[str]:
     found = [
         f"only {', '.join(classes)}" if classes else "",
         _selection(own, record),
+        _folds(own, record),
         _by_set(record, own.metric),
         unanswered(record.metrics["missing"]),
         without_leaks(record, own.metric),
@@ -98,12 +101,12 @@ def remarks(own: DatasetResults, record: Record) -> list[str]:
 
 
 def without_leaks(record: Record, metric: str) -> str:
-    """The score without the test samples that have a twin in training; empty if none has."""
+    """The score without the test samples that have a near-duplicate in training, if any has."""
     free = record.metrics["leak_free"]
     if not free["leaked"]:
         return ""
     if free["accuracy"] is None:
-        return "every test sample has a twin in training"
+        return "every test sample has a near-duplicate in training"
     score = estimate(record.outcomes(~leaked(record)), metric)
     return f"without {count(free['leaked'], 'leaked sample')}, {scored(score)}"
 
@@ -112,6 +115,13 @@ def _selection(own: DatasetResults, record: Record) -> str:
     """Where it is about other samples than the heading counts."""
     size = record.metrics["n"] if record.run["test_dataset"] else len(record.table("samples"))
     return f"on {count(size, 'sample')}" if size != own.extent["samples"] else ""
+
+
+def _folds(own: DatasetResults, record: Record) -> str:
+    """Where others took its protocol with another number of them, and so another test."""
+    protocol = record.run["protocol"]
+    counts = {other.run["folds"] for other in own.records if other.run["protocol"] == protocol}
+    return f"in {record.run['folds']} folds" if counts_folds(protocol) and len(counts) > 1 else ""
 
 
 def _by_set(record: Record, metric: str) -> str:

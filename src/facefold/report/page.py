@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, get_args
 
 from facefold.analysis.comparison import on_curve, strictness
-from facefold.analysis.grouping import by_dataset, matrices
+from facefold.analysis.grouping import by_dataset
+from facefold.analysis.matrix import matrices
 from facefold.analysis.metrics import metric_named
 from facefold.errors import UserError, suggest
 from facefold.records.record import Record

@@ -12,7 +12,7 @@ from facefold.records.record import NO_ANSWER, Record
 from facefold.report.charts import Dots, Heatmap, Lines
 from facefold.report.drawing import Plot
 from facefold.report.trials import search_plots
-from facefold.report.wording import count, marks
+from facefold.report.wording import count, marks, percent
 
 _MOST_NAMED = 40  # Subjects, beyond which a plot has no room for their names.
 _VALIDATION = "validation accuracy"
@@ -24,7 +24,8 @@ def record_plots(record: Record) -> dict[str, Plot]:
     words = [run["protocol"], run["tells"], *(mark for mark in marks(record) if mark != "invalid")]
     if is_synthetic(record):
         words.append("synthetic")
-    about = f"{run['label']} on {data_title(run)}: {', '.join(words)}"
+    score = f"accuracy {percent(record.metrics['accuracy'])}"  # No table stands beside a file.
+    about = f"{run['label']} on {data_title(run)}: {', '.join(words)}; {score}"
     plots = [
         *_scores(record.metrics, about),
         *_training(mean_curves(record), about),

@@ -36,6 +36,7 @@ def _environment() -> Environment:
     environment.filters |= {name: getattr(wording, name) for name in (*_WORDING, "tone", "marks")}
     environment.filters |= {
         "counted": wording.count,
+        "units": wording.units,
         "number": "{:,}".format,
         "setting": naming.setting,
         "data_uri": pictures.data_uri,

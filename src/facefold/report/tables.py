@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from facefold.analysis.grouping import Cell, DatasetResults, Matrix, by_dataset, matrices
+from facefold.analysis.grouping import DatasetResults, by_dataset
+from facefold.analysis.matrix import Cell, Matrix, matrices
 from facefold.analysis.results import scores_table
 from facefold.errors import UserError, suggest
 from facefold.records.record import Record

@@ -11,6 +11,7 @@ from facefold.report.wording import (
     listing,
     percent,
     printable,
+    units,
     unreadable,
 )
 
@@ -31,10 +32,10 @@ def audit_text(findings: Findings) -> str:
 
 
 def extent(findings: Findings) -> str:
-    subjects = findings["subjects"]
-    people = count(subjects, "person", "people") if subjects else "people unknown"
+    known = findings["subjects"]
+    subjects = count(known, "subject") if known else "subjects unknown"
     classes = count(len(findings["classes"]), "class", "classes")
-    return f"{count(findings['samples'], 'sample')}, {classes}, {people}"
+    return f"{count(findings['samples'], 'sample')}, {classes}, {subjects}"
 
 
 def problems(findings: Findings) -> list[str]:
@@ -107,7 +108,7 @@ def unchecked(findings: Findings) -> list[str]:
         unsure = "No face suggests that the sets share people, but a small model can miss some."
         return [] if shared["seem_shared"] else [unsure]
     if leaks["people"] is None:
-        return ["People are unknown, so the same person may be on both sides."]
+        return ["Subjects are unknown, so the same person may be on both sides."]
     return []
 
 
@@ -115,7 +116,7 @@ def prediction_lines(result: Findings) -> list[str]:
     """Someone else's result: its score first, then what qualifies it."""
     lines = [
         f"accuracy {estimate(result)} on {count(result['n'], 'sample')}, "
-        f"with a {CONFIDENCE} over {result['interval']['over']}.",
+        f"with a {CONFIDENCE} over {units(result['interval']['over'])}.",
         f"Macro F1 {percent(result['macro_f1'])}, UAR {percent(result['mean_class_accuracy'])}.",
     ]
     if result["expected"] is None:
@@ -132,7 +133,7 @@ def prediction_lines(result: Findings) -> list[str]:
         return [*lines, "Without its training data, leaks cannot be checked."]
     lines += _leaks(leaks, "predicted sample", None)
     if not leaks["near"]:
-        lines.append("No predicted sample has a twin in training.")
+        lines.append("No predicted sample has a near-duplicate in training.")
     elif free and free["accuracy"] is not None:
         lines.append(
             f"Without the leaked samples it scores {estimate(free)}; "
@@ -202,9 +203,10 @@ def _leaks(leaks: Findings, noun: str, against: str | None) -> list[str]:
     if near := leaks["near"]:
         found.append(
             f"{near:,} of {count(leaks['n'], noun)} {'has' if near == 1 else 'have'} "
-            f"a twin in {training} ({leaks['exact']:,} exact), or {percent(near / leaks['n'])}."
+            f"a near-duplicate in {training} ({leaks['exact']:,} exact), "
+            f"or {percent(near / leaks['n'])}."
         )
-    if people := leaks["people"]:
-        who = count(len(people), "person", "people")
-        found.append(f"The {noun}s share {who} with {training}: {listing(people)}.")
+    if subjects := leaks["people"]:
+        who = count(len(subjects), "subject")
+        found.append(f"The {noun}s share {who} with {training}: {listing(subjects)}.")
     return found

@@ -17,6 +17,7 @@ from facefold.report.wording import (
     listing,
     percent,
     span,
+    units,
 )
 
 ONE_SEED = "With one seed this compares fitted models, not methods."
@@ -41,7 +42,7 @@ def verdict(own: DatasetResults) -> Verdict:
         headline = "Leaks cannot be ruled out: the score holds if the model never saw this set."
         return Verdict(headline, None, certainty)
     if tells not in NEW:
-        headline = f"No test separates people, so {own.metric_title} on new faces is unknown."
+        headline = f"No test separates subjects, so {own.metric_title} on new faces is unknown."
         return Verdict(headline, None, certainty)
     if len(ranking.records) == 1:
         return Verdict(f"{name} on {tells}", own.lead, certainty)
@@ -79,10 +80,9 @@ def claim_line(record: Record, claim: float) -> str:
 def _certainty(own: DatasetResults, ranking: Ranking) -> list[str]:
     first, *others = ranking.records
     score, metrics = own.score(first), first.metrics
-    people = count(len(metrics["people"]), "person", "people")
-    samples = count(metrics["n"], "sample")
-    units = {"people": people, "groups": "groups of look-alikes", "samples": samples}[score.over]
-    sentences = [f"{CONFIDENCE} {span(score._asdict())}, over {units}."]
+    subjects, samples = count(len(metrics["people"]), "subject"), count(metrics["n"], "sample")
+    over = {"people": subjects, "samples": samples}.get(score.over, units(score.over))
+    sentences = [f"{CONFIDENCE} {span(score._asdict())}, over {over}."]
     if leak_free := without_leaks(first, own.metric):
         sentences.append(f"{capitalised(leak_free)}.")
     if tied := [own.name(record) for record in ranking.tied_with_best]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from facefold.analysis import leaks
 from facefold.analysis.statistics import LEVEL, Difference, Estimate
-from facefold.records.record import Record
+from facefold.records.record import NO_PREDICTION, Record
 
 CONFIDENCE = f"{LEVEL:.0%} interval"
 SYNTHETIC = "Synthetic faces: this shows the machinery and ranks nothing."
@@ -43,6 +43,11 @@ def span(interval: Mapping[str, Any]) -> str:
     return f"{100 * interval['low']:.1f} to {100 * interval['high']:.1f}"
 
 
+def units(over: str) -> str:
+    """What an interval was drawn over, from its stored name."""
+    return {"people": "subjects", "groups": "groups of look-alikes"}.get(over, over)
+
+
 def estimate(score: Mapping[str, Any]) -> str:
     """A score's `accuracy` with its `interval`."""
     return f"{percent(score['accuracy'])} ({span(score['interval'])})"
@@ -72,7 +77,7 @@ def unreadable(missing: Mapping[str, str]) -> int:
 
 def unanswered(missing: Mapping[str, str]) -> str:
     broken = unreadable(missing)
-    left_out = list(missing.values()).count("ok")  # By predictions that were made elsewhere.
+    left_out = list(missing.values()).count(NO_PREDICTION)
     causes = {
         "without a face": len(missing) - broken - left_out,
         "that cannot be read": broken,

@@ -8,7 +8,7 @@ from pathlib import Path
 from facefold.files import value_digest, write_text
 from facefold.records.record import Record
 from facefold.settings.defaults import PACKAGE
-from facefold.settings.params import FacePolicy
+from facefold.settings.params import FacePolicy, Report
 from facefold.sources import code_digest
 
 PAGE = "report.html"
@@ -21,14 +21,15 @@ def render_page(records: Sequence[Record], faces: FacePolicy, metric: str = "acc
 
 
 def write_report(
-    records: Sequence[Record], folder: Path, faces: FacePolicy, draw: bool = True
+    records: Sequence[Record], folder: Path, settings: Report, draw: bool = True
 ) -> None:
     """The page, with the metrics and plot data that DVC shows."""
     from facefold.report.dvc import write_dvc_outputs
     from facefold.report.page import report_page
 
-    write_text(folder / PAGE, report_page(records, faces, draw=draw) + _signature())
-    write_dvc_outputs(records, folder)
+    page = report_page(records, settings.faces, settings.metric, draw)
+    write_text(folder / PAGE, page + _signature())
+    write_dvc_outputs(records, folder, settings.metric)
 
 
 def undrawn(page: str) -> str:

@@ -111,6 +111,7 @@ class Export(Settings):
 
 class Report(Settings):
     faces: FacePolicy = "auto"
+    metric: str = "accuracy"  # A name in `analysis.metrics.METRICS`.
 
 
 class Params(Settings):

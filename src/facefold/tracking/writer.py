@@ -142,7 +142,9 @@ class Writer:
             parent = max(free, key=lambda parent: len(parent.metrics))
         else:
             name = naming.experiment_name(head)[:160]
-            name = naming.distinct(name, as_texts(params), self._store.experiment_runs(name))
+            # A row has this param only for a protocol that counts its folds.
+            telling = params | {f"{contents.safe(head['protocol'])}.folds": head["folds"]}
+            name = naming.distinct(name, as_texts(telling), self._store.experiment_runs(name))
             parent = self._create(name, tags | contents.experiment_tags(head), _start(head))
         client.log(parent, params=params)
         client.log_data_sets(parent, data_sets(head))

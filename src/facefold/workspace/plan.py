@@ -75,6 +75,10 @@ def _data_plans(params: Params) -> dict[str, Any]:
 
 
 def _experiment_plans(params: Params) -> dict[str, Any]:
+    if params.report.metric != "accuracy":  # A misspelt one is refused before any training.
+        from facefold.analysis.metrics import metric_named
+
+        metric_named(params.report.metric)
     adapters = [f"models.{kind.partition(':')[0]}" for kind in KINDS]
     templates = [path.read_text("utf-8") for path in sorted(PACKAGE.glob("report/templates/*"))]
     plans: dict[str, Any] = {

@@ -6,24 +6,24 @@ from pathlib import Path
 from facefold.progress import Progress
 from facefold.records.record import Record
 from facefold.report.writing import render_page
-from facefold.settings.params import FacePolicy, load_params
+from facefold.settings.params import Report, load_params
 from facefold.settings.paths import is_workspace, workspace_root
 from facefold.tracking import Tracker
 
 
-def face_policy() -> FacePolicy:
-    return load_params(Path()).report.faces if is_workspace(Path()) else "auto"
+def report_settings() -> Report:
+    return load_params(Path()).report if is_workspace(Path()) else Report()
 
 
 def publish(
-    records: Sequence[Record], faces: FacePolicy, progress: Progress, page: str | None = None
+    records: Sequence[Record], settings: Report, progress: Progress, page: str | None = None
 ) -> None:
-    """Add to MLflow what it lacks. `page` is the report under `faces`, if already rendered."""
+    """Add to MLflow what it lacks. `page` is the report under `settings`, if already rendered."""
 
     def page_for(remote: bool) -> str:
-        if remote and faces != "always":  # Faces leave the machine only when the user asks.
-            return render_page(records, "never")
-        return page or render_page(records, faces)
+        if remote and settings.faces != "always":  # Faces leave only when the user asks.
+            return render_page(records, "never", settings.metric)
+        return page or render_page(records, settings.faces, settings.metric)
 
     tracker = Tracker(workspace_root(), progress)
     tracker.sync(records)

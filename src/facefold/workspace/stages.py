@@ -93,9 +93,9 @@ def report() -> None:
     from facefold.records.finding import planned_records
     from facefold.records.record import Record
     from facefold.report.writing import write_report
-    from facefold.workspace.reporting import face_policy
+    from facefold.workspace.reporting import report_settings
 
-    write_report([Record(path) for path in planned_records(Path())], REPORT, face_policy())
+    write_report([Record(path) for path in planned_records(Path())], REPORT, report_settings())
 
 
 def publish(progress: Progress) -> str:
@@ -109,6 +109,7 @@ def publish(progress: Progress) -> str:
     records = [Record(path) for path in planned_records(Path())]
     if not records:
         return "There are no experiments yet; add a data set with `facefold add PATH`."
-    page = REPORT / PAGE
-    reporting.publish(records, reporting.face_policy(), progress, page.read_text("utf-8"))
-    return f"{comparison(records, 'text')}\nReport: {page.as_posix()}    MLflow: facefold ui"
+    page, settings = REPORT / PAGE, reporting.report_settings()
+    reporting.publish(records, settings, progress, page.read_text("utf-8"))
+    table = comparison(records, "text", settings.metric)
+    return f"{table}\nReport: {page.as_posix()}    MLflow: facefold ui"
