@@ -35,7 +35,7 @@ def test_exclude_takes_the_list(flawed, tmp_path):
     listed = tmp_path / "findings.csv"
     done = CliRunner().invoke(app, ["audit", str(flawed), "--cropped", "--list", str(listed)])
     assert done.stdout.splitlines()[1].startswith("- Shortcut:")
-    assert "file format tells fear" in done.stdout
+    assert "fear by file format" in done.stdout
     table = pd.read_csv(listed)
     assert ",".join(table) == HEADER
     assert table["finding"].unique().tolist() == ["leak", "copy", "blank", "doubtful label"]

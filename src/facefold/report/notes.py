@@ -10,6 +10,7 @@ from facefold.analysis.statistics import estimate
 from facefold.analysis.summary import leaked
 from facefold.protocols.registry import counts_folds
 from facefold.records.record import Record
+from facefold.report.text import shortcuts
 from facefold.report.wording import MARKS, NEW, count, marks, percent, points, scored, unanswered
 
 DOUBTFUL = (
@@ -29,7 +30,7 @@ def score_notes(own: DatasetResults, records: Sequence[Record]) -> list[str]:
 
 def explanations(own: DatasetResults, records: Sequence[Record]) -> list[str]:
     """Why scores tell less than their protocols would, and what their marks mean."""
-    notes = []
+    notes = list(dict.fromkeys(line for each in records for line in shortcuts(each.run["audit"])))
     doubted = [record for record in records if record.run["reasons"]]
     for alike in grouped(doubted, lambda record: (own.name(record), *record.run["reasons"])):
         protocols = ", ".join(record.run["protocol"] for record in alike)

@@ -40,7 +40,7 @@ def extent(findings: Findings) -> str:
 
 def problems(findings: Findings) -> list[str]:
     """What is wrong, the gravest first."""
-    found = [*_shortcuts(findings.get("shortcuts")), *_permuted(findings.get("permuted_classes"))]
+    found = [*shortcuts(findings), *_permuted(findings.get("permuted_classes"))]
     test, validation = (findings["leaks"][split] for split in ("test", "validation"))
     against = findings.get("against")
     if test:
@@ -79,8 +79,8 @@ def problems(findings: Findings) -> list[str]:
 
 def all_clear(findings: Findings) -> str:
     leaks = "leaks, " if any(findings["leaks"].values()) else ""
-    shortcuts = "shortcuts, " if "shortcuts" in findings else ""
-    return f"No {leaks}copies, {shortcuts}label conflicts, blanks or missing faces were found."
+    sought = "shortcuts, " if "shortcuts" in findings else ""
+    return f"No {leaks}copies, {sought}label conflicts, blanks or missing faces were found."
 
 
 def doubts(findings: Findings) -> list[str]:
@@ -142,16 +142,17 @@ def prediction_lines(result: Findings) -> list[str]:
     return lines
 
 
-def _shortcuts(shortcuts: list[Findings] | None) -> list[str]:
-    if not shortcuts:
-        return []
-    cues = "; ".join(
-        f"{each['cue']} tells {listing(each['classes'])} (AUC {each['auc']:.2f})"
-        for each in shortcuts
+def shortcuts(findings: Findings) -> list[str]:
+    cues: dict[str, list[str]] = {}
+    for each in findings.get("shortcuts", ()):
+        cues.setdefault(listing(each["classes"]), []).append(
+            f"{each['cue']} (AUC {each['auc']:.2f})"
+        )
+    told = "; ".join(f"{classes} by {listing(own, most=7)}" for classes, own in cues.items())
+    line = (
+        f"Shortcut: labels can be told without the expression, so scores may be inflated: {told}."
     )
-    return [
-        f"Shortcut: the label can be told without the expression, which inflates scores: {cues}."
-    ]
+    return [line] if cues else []
 
 
 def _permuted(misnamed: list[Findings] | None) -> list[str]:
