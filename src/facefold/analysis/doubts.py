@@ -11,17 +11,21 @@ LEAST_SCORE = 0.25
 SHOWN = 24  # The first doubts, whose faces are kept for the pages.
 
 
+def chance_wrong(probability: np.ndarray, classes: int) -> np.ndarray:
+    """Of a label with this probability, if `WRONG_SHARE` of all were swapped for another."""
+    by_mistake = WRONG_SHARE * (1 - probability) / max(1, classes - 1)
+    return by_mistake / (by_mistake + (1 - WRONG_SHARE) * probability)
+
+
 def rank_doubts(samples: pd.DataFrame, probabilities: pd.DataFrame) -> pd.DataFrame:
     """`id`, `label`, `looks_like` and `score` of the doubtful `samples`, the surest first.
 
-    `probabilities` has a column a class. The score is the chance that the label is wrong, if
-    `WRONG_SHARE` of all labels were swapped at random for another.
+    `probabilities` has a column a class.
     """
     values, classes = probabilities.to_numpy(float), probabilities.columns
     codes = classes.get_indexer(samples["label"])
     own = values[np.arange(len(values)), codes]
-    by_mistake = WRONG_SHARE * (1 - own) / max(1, len(classes) - 1)
-    score = by_mistake / (by_mistake + (1 - WRONG_SHARE) * own)
+    score = chance_wrong(own, len(classes))
     doubts = samples[["id", "label"]].assign(
         looks_like=classes[np.nanargmax(values, 1)], score=score
     )

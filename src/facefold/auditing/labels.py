@@ -56,14 +56,17 @@ def _may_be_fer(data: Dataset, samples: pd.DataFrame) -> np.ndarray:
 def _network_outputs(
     data: Dataset, bundle: Bundle, rows: pd.Index, progress: Progress
 ) -> pd.DataFrame:
-    """The logits and then the hidden layer, each the mean over a few frames."""
+    """The logits and the hidden layer: for a clip their means, and that layer's deviation."""
     network = Runtime(bundle.model, HIDDEN_LAYER)
     frames = np.unique(spread(data.faces.shape[1], FRAMES))
 
     def work(span: slice) -> np.ndarray:
         stills = np.stack([data.faces[row, [frame]] for row in rows[span] for frame in frames])
         values = network(bundle.description.preprocessing(stills))
-        return values.reshape(len(rows[span]), len(frames), -1).mean(1)
+        values = values.reshape(len(rows[span]), len(frames), -1)
+        if len(frames) == 1:
+            return values[:, 0]
+        return np.hstack([values.mean(1), values[..., len(bundle.labels) :].std(1)])
 
     parts = list(map_spans(work, len(rows), _BATCH // len(frames), "Checking labels", progress))
     return pd.DataFrame(np.concatenate(parts or [np.empty((0, len(bundle.labels)))]), rows)
