@@ -2,6 +2,7 @@
 
     python benchmarks/findings.py shortcuts PATH [--cropped] [--samples 240]
     python benchmarks/findings.py flips PATH [--cropped] [--subjects A,B] [--hide-subjects]
+    python benchmarks/findings.py votes RECORD --votes fer2013new.csv
 
 Shortcuts are planted in files, which are then read and cropped like any others.
 """
@@ -18,12 +19,14 @@ import numpy as np
 import pandas as pd
 
 import facefold
+from facefold.analysis.doubts import record_doubts
 from facefold.auditing.labels import label_findings
 from facefold.auditing.shortcuts import find_shortcuts
 from facefold.datasets.store import Dataset
 from facefold.duplicates.groups import with_twins
 from facefold.media import read_frames
 from facefold.progress import SILENT
+from facefold.records.record import Record
 
 Edit = Callable[[np.ndarray, int], np.ndarray]  # Of a frame and its class's number.
 
@@ -138,16 +141,30 @@ def flips(data: Dataset, hide_subjects: bool, draws: int) -> None:
     print(f"Flipped among the first {count}: {np.mean(shares):.0%}", np.round(shares, 2))
 
 
+def votes(record: Record, table: Path, first: int = 200) -> None:
+    """How often FER+'s raters gave another answer more votes than a doubted label of FER-2013."""
+    counts, samples = pd.read_csv(table).iloc[:, 2:], record.table("samples")
+    own = counts.to_numpy()[samples.index, counts.columns.get_indexer(samples["label"])]
+    contradicted = counts.max(axis=1) > own
+    print(f"All tested labels: {contradicted[record.answers['row']].mean():.1%}")
+    rows = record_doubts(record).index[:first]
+    print(f"The first {len(rows)} doubts: {contradicted[rows].mean():.1%}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["shortcuts", "flips"])
+    parser.add_argument("what", choices=["shortcuts", "flips", "votes"])
     parser.add_argument("path")
     parser.add_argument("--cropped", action="store_true")
     parser.add_argument("--samples", type=int, default=240)
     parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--subjects")
     parser.add_argument("--hide-subjects", action="store_true")
+    parser.add_argument("--votes", type=Path)
     given = parser.parse_args()
+    if given.what == "votes":
+        votes(Record(given.path), given.votes)
+        return
     where = {"where": {"subject": given.subjects.split(",")}} if given.subjects else {}
     data = facefold.load(given.path, cropped=given.cropped, **where)
     if given.what == "shortcuts":

@@ -3,15 +3,15 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import pandas as pd
 
+from facefold.datasets.originals import sharpness
 from facefold.datasets.store import Dataset
 from facefold.features.pixels import preprocess
 
 _SAME_FORMAT = {".jpeg": ".jpg", ".jfif": ".jpg", ".tiff": ".tif"}
-_BANDS = 4  # Octaves of detail, the finest first.
+_OCTAVES = 4
 # The least AUC that counts, as enough samples make an expression's own traces significant: teeth
 # enlarge a file, and raised brows move the hair. In a clip's bit rate, motion shows plainly.
 _UNMOVED, _MOVED, _BIT_RATE = 0.6, 0.8, 0.95
@@ -30,12 +30,12 @@ def measure_cues(data: Dataset, rows: np.ndarray) -> list[Cue]:
     log_bytes = np.log(originals["bytes"])
     middle = data.faces.shape[1] // 2
     measured = [_measure_crop(data.faces[row, middle]) for row in rows]
-    sharpness, light, tint = map(np.array, zip(*measured, strict=True))
+    detail, light, tint = map(np.array, zip(*measured, strict=True))
     cues = [
         Cue("file format", [_formats(data.manifest["source"].iloc[rows])], _UNMOVED),
         Cue("resolution", [size, size[:, 0] - size[:, 1]], _UNMOVED),
         Cue("file size", [log_bytes, log_bytes - size.sum(1)], _BIT_RATE if data.clips else _MOVED),
-        Cue("sharpness", [sharpness, *sharpness.T], _MOVED),
+        Cue("sharpness", [detail, *detail.T, originals["sharpness"]], _MOVED),
         Cue("brightness", [light, *light.T], _MOVED),
         Cue("colour", [tint, tint[:, -1]], _MOVED),
         Cue("border", _border_views(originals["border"].astype(float)), _MOVED),
@@ -51,21 +51,14 @@ def _formats(sources: pd.Series) -> np.ndarray:
 def _measure_crop(crop: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Sharpness, light and tint above the mouth, which expressions change most."""
     upper = slice(len(crop) * 5 // 8)
-    level: np.ndarray = preprocess(crop, len(crop), True, False)[upper, :, 0].astype(np.float32)
-    detail = []
-    for _ in range(_BANDS):
-        smaller = cv2.pyrDown(level)
-        detail.append(np.abs(level - cv2.pyrUp(smaller, dstsize=level.shape[::-1])).mean())
-        level = smaller
-    # An octave against the next: blur and noise change that, and contrast does not.
-    sharpness = np.diff(np.log(np.array(detail) + 0.01))
+    detail = sharpness(preprocess(crop, len(crop), True, False)[upper, :, 0], _OCTAVES)
 
     small = preprocess(crop, 32, False, False)[:20].reshape(-1, 3).astype(float)
     grey = small.mean(1)
     dark, median, bright = np.percentile(grey, [5, 50, 95])
     light = np.array([median, bright, bright - dark])
     red, _, blue = (small - grey[:, None]).mean(0) / (grey.mean() + 1)
-    return sharpness, light, np.array([red, blue, np.ptp(small, axis=1).mean() / (grey.mean() + 1)])
+    return detail, light, np.array([red, blue, np.ptp(small, axis=1).mean() / (grey.mean() + 1)])
 
 
 def _border_views(border: np.ndarray) -> list[np.ndarray]:

@@ -47,6 +47,9 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
     groups, faces = people.describe_clusters(store, grouped) if grouped else (None, None)
     joined = with_twins(manifest, twins)
     who = pd.Series(grouped.numbers) if grouped else manifest.get("subject")
+    shortcuts = find_shortcuts(store, joined, who)
+    if shortcuts and who is None:  # A sitter's takes may merely have vouched for each other.
+        shortcuts = find_shortcuts(store, joined, pd.Series(clusters([store], progress).numbers))
     findings = {
         **table_findings(manifest, twins),
         "blank": int(blank.sum()),
@@ -55,7 +58,7 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
         "shared_stems": _stems(manifest),
         "groups": groups,
         "look_alike_subjects": twice and people.name_pairs(manifest, manifest, twice),
-        "shortcuts": find_shortcuts(store, joined, who),
+        "shortcuts": shortcuts,
         **label_findings(store, joined, progress),
         "notes": store.info["notes"],
         "pairs": pairs,

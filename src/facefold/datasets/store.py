@@ -50,7 +50,7 @@ class Dataset:
 
     @cached_property
     def originals(self) -> np.ndarray:
-        """`width`, `height`, `bytes` and `border` of each image before it was cropped."""
+        """`width`, `height`, `bytes`, `sharpness` and `border` of each uncropped image."""
         return np.load(self.folder / "originals.npy", mmap_mode="r")
 
     def features(self, descriptor: str, **settings: Any) -> np.ndarray:
