@@ -378,7 +378,7 @@ def test_what_a_record_shows_gives_its_predictions_again(drawn, trained, tmp_pat
         "cropped": True,
         "preparation": {"size": 40, "where": {"subject": ["P01", "P02", "P03"]}},
     }
-    changes = {**SMALL, "search.space": {"model.C": [1e-4, 1e-3]}}
+    changes = {**SMALL, "input.size": 64, "search.space": {"model.C": [1e-4, 1e-3]}}
     (record,) = evaluate(
         drawn, "lbp-svm", "subject-kfold", folds=3, seeds=[4], set=changes, **options
     )
@@ -394,7 +394,7 @@ def test_what_a_record_shows_gives_its_predictions_again(drawn, trained, tmp_pat
     def section(*names):
         return {key: value for key, value in shown.items() if key.split(".")[0] in names}
 
-    assert shown["model.C"] == 1e-4
+    assert (shown["model.C"], shown["input.size"]) == (1e-4, 40)  # The crops are not enlarged.
     (tmp_path / "empty.yaml").write_text("{}")
     (fed_back,) = evaluate(
         drawn,

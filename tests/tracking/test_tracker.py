@@ -155,7 +155,7 @@ def test_reruns_are_told_apart_by_name(workspace):
         workspace.tracker.sync([edited(workspace.records[0], change)])
 
     rerun("other code")
-    rerun("other size", size=48)
+    rerun("other size", size=16)
     rerun("other seed", seeds=[7])
     for folds in (2, 3):
         rerun(f"{folds} folds", seeds=[8], protocol="kfold", folds=folds)
@@ -164,7 +164,7 @@ def test_reruns_are_told_apart_by_name(workspace):
     assert names == {
         "",
         " #2",
-        " [input.size=48]",
+        " [input.size=16]",
         ", seed 7",
         ", seed 8",
         ", seed 8 [kfold.folds=3]",

@@ -8,10 +8,12 @@ import facefold
 from facefold.auditing.workspace import check_params
 from facefold.datasets.demo import generate
 from facefold.progress import SILENT
+from facefold.settings.defaults import DEFAULTS
 from facefold.settings.params import load_params
 from facefold.settings.recipe import load_recipe
 from facefold.workspace import stages
 from facefold.workspace.experiments import experiments_of
+from facefold.workspace.plan import write_plan
 from facefold.workspace.upgrade import upgrade
 
 PARAMS = """
@@ -63,6 +65,15 @@ def test_exporting_several_models_is_refused_before_any_is_trained(sets):
     write(f"{SVM}, {sets}", "e: {}")
     with pytest.raises(facefold.UserError, match="several models"):
         load_params(Path())
+
+
+def test_a_misspelt_metric_is_refused_before_any_training():
+    write(f"{SVM}, dataset: a, test: b")
+    text = Path("params.yaml").read_text()
+    Path("params.yaml").write_text(text.replace("report: {}", "report: {metric: macro-f1}"))
+    Path("dvc.yaml").write_text((DEFAULTS / "dvc.yaml").read_text())
+    with pytest.raises(facefold.UserError, match="did you mean 'macro_f1'"):
+        write_plan()
 
 
 def test_an_upgrade_keeps_the_recipes_other_args_and_drops_idle_folds():

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
+from facefold.features.descriptors import DESCRIPTORS
 from facefold.protocols.registry import counts_folds
 from facefold.records.record import Record
 from facefold.records.run import Head
@@ -34,11 +35,21 @@ def stated(head: Head) -> dict[str, Any]:
     idle |= set() if data["clips"] else {"frames"}
     for key, value in preparation.model_dump(exclude=idle, exclude_none=True).items():
         settings[f"preparation.{key}"] = value
+    settings |= _limited_input(head)
     if head["made"] != "bundle":
         settings["seeds"] = head["seeds"]
     if counts_folds(head["protocol"]):
         settings["folds"] = head["folds"]
     return settings
+
+
+def _limited_input(head: Head) -> dict[str, int]:
+    """No input has more frames than the crops, and a descriptor does not enlarge them."""
+    asked, sets = head["settings"], [head["dataset"], *head["more_datasets"]]
+    limits = {"input.frames": [data["preparation"].get("frames") for data in sets]}
+    if asked.get("input.descriptor") in DESCRIPTORS:
+        limits["input.size"] = [data.get("crop_size") for data in sets]
+    return {key: min([asked[key], *filter(None, limits[key])]) for key in limits if key in asked}
 
 
 def _summary(values: list[Any]) -> Any:

@@ -117,6 +117,7 @@ def _describe(data: Dataset, tensors: Tensors | None) -> dict[str, Any]:
         "path": data.path,
         "archive": data.archive,
         **{key: value for key, value in data.info.items() if key != "notes"},
+        "crop_size": data.faces.shape[2],
         "features_digest": tensors.info["digest"] if tensors else None,
         "extract_seconds": tensors.info["seconds"] if tensors else 0.0,
     }

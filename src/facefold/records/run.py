@@ -19,6 +19,7 @@ class DataInfo(TypedDict):
     faces_digest: str
     features_digest: str | None  # None where the predictions were made elsewhere.
     extract_seconds: float
+    crop_size: NotRequired[int]  # The side of its face crops.
     identity_digest: NotRequired[str | None]  # Of the face-recognition model, if one was named.
     understood: NotRequired[dict[str, Any]]  # How the files were read.
 

@@ -42,6 +42,10 @@ def recipes_of(entry: Entry) -> Iterator[tuple[Recipe, dict[str, Any]]]:
 def write_plan() -> None:
     check_current()
     params = load_params(Path())
+    if params.report.metric != "accuracy":  # A misspelt one is refused before any training.
+        from facefold.analysis.metrics import metric_named
+
+        metric_named(params.report.metric)
     plans = _data_plans(params) | _experiment_plans(params)
     refuse_overruled_changes(params)
     with atomic(PLAN) as draft:
@@ -75,10 +79,6 @@ def _data_plans(params: Params) -> dict[str, Any]:
 
 
 def _experiment_plans(params: Params) -> dict[str, Any]:
-    if params.report.metric != "accuracy":  # A misspelt one is refused before any training.
-        from facefold.analysis.metrics import metric_named
-
-        metric_named(params.report.metric)
     adapters = [f"models.{kind.partition(':')[0]}" for kind in KINDS]
     templates = [path.read_text("utf-8") for path in sorted(PACKAGE.glob("report/templates/*"))]
     plans: dict[str, Any] = {
