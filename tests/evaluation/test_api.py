@@ -407,6 +407,24 @@ def test_what_a_record_shows_gives_its_predictions_again(drawn, trained, tmp_pat
     pd.testing.assert_frame_equal(fed_back.table("predictions"), record.table("predictions"))
 
 
+def test_a_searched_networks_settings_and_command_give_its_predictions_again(data, trained, desk):
+    changes = {**SMALL, "training.epochs": 2, "model.args.widths": [4, 8]}
+    search = {"search.sampler": "kgmo", "search.trials": 2, "search.proxy.training.epochs": 1}
+    (record,) = evaluate(data, "convnet", "holdout", set=changes | search, threads=1)
+    own = ("input.", "model.", "training.")
+    shown = {key: value for key, value in applied(record).items() if key.startswith(own)}
+    (desk / "empty.yaml").write_text("{}")
+    (fed_back,) = evaluate(data, "empty.yaml", "holdout", set=shown, threads=1)
+
+    shutil.rmtree(Path(os.environ["FACEFOLD_CACHE"], "fits"))
+    words = [*shlex.split(record.run["command"])[1:], "--no-track", "--json", "--out", "again"]
+    (result,) = json.loads(CliRunner().invoke(app, words, catch_exceptions=False).stdout)
+    again = pd.read_parquet(Path(result["record"], "predictions.parquet"))
+    assert len(trained) == 3
+    for predictions in (fed_back.table("predictions"), again):
+        pd.testing.assert_frame_equal(predictions, record.table("predictions"), check_exact=True)
+
+
 def test_repeated_methods_and_a_grid_all_run(drawn):
     words = ["evaluate", str(drawn), "--cropped", "--protocol", "holdout", "--no-track", "--json"]
     words += ["--method", "hog-svm", "--method", "lbp-svm", "--grid", "input.size=[16, 32]"]

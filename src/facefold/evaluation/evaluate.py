@@ -78,6 +78,8 @@ def evaluate(
     changes, grid = _settings(set, "set"), _settings(grid, "grid")
     study = Study.parse({"seeds": _several(seeds), "folds": folds, "threads": threads}, "")
     check_protocols(protocols, folds)
+    if Path(out).is_file():
+        raise UserError(f"{out} is a file; --out takes the folder for records.")
     if workers is not None and workers < 1:
         raise UserError(f"workers is the number of fits at a time, so it cannot be {workers}.")
     if not methods and "model.class" in changes:
