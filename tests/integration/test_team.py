@@ -156,7 +156,7 @@ def test_the_auditor_pulls_verifies_and_sees_every_run_without_training(team):
     assert "Verified 2 records" in said
     assert "raw data" not in said  # It was at hand, and compared.
     with ui(team.auditor) as url:
-        assert names(url, "experiment") == [f"second-try: {ROW}"]
+        assert names(url, "experiment") == [f"second-try: {ROW}, seed 2"]
         assert len(runs(url, "fold")) == 5
         assert_shown(url, team.auditor)
     assert not (team.auditor / ".facefold/jobs").exists()
