@@ -159,7 +159,7 @@ def test_the_auditor_pulls_verifies_and_sees_every_run_without_training(team):
         assert names(url, "experiment") == [f"second-try: {ROW}, seed 2"]
         assert len(runs(url, "fold")) == 5
         assert_shown(url, team.auditor)
-    assert not (team.auditor / ".facefold/jobs").exists()
+    assert not (team.auditor / ".facefold/fits").exists()
 
 
 def test_a_moved_workspace_keeps_working(team):
