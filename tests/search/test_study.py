@@ -9,12 +9,12 @@ RATE = "training.learning_rate"
 SAMPLERS = ["random", "tpe", "kgmo"]
 
 
-def peaked(settings, hopeless):
+def peaked(settings, should_prune):
     """Best at 1e-2, and diverging above 5e-2."""
     if settings[RATE] > 5e-2:
         return None
     score = 1 / (1 + (math.log10(settings[RATE]) + 2) ** 2)
-    hopeless(score)
+    should_prune(score)
     return score
 
 
@@ -27,7 +27,7 @@ def test_all_samplers_share_their_first_five_trials_and_no_more():
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
-def test_search_nears_the_peak_and_prunes_the_hopeless(sampler):
+def test_search_nears_the_peak_and_prunes_poor_trials(sampler):
     trials = run_search(Search(sampler=sampler, trials=30), peaked, seed=0)
     assert 3e-3 < best_trial(trials)["settings"][RATE] < 3e-2
     assert "pruned" in {trial["state"] for trial in trials[POPULATION:]}
@@ -38,7 +38,7 @@ def test_search_nears_the_peak_and_prunes_the_hopeless(sampler):
 def test_whole_numbers_and_choices_keep_their_kind(sampler):
     space = {"model.hidden": {"low": 8, "high": 64}, "training.optimiser": ["adam", "muon"]}
     search = Search(sampler=sampler, trials=12, space=space)
-    trials = run_search(search, lambda settings, hopeless: settings["model.hidden"], seed=0)
+    trials = run_search(search, lambda settings, should_prune: settings["model.hidden"], seed=0)
     assert {type(trial["settings"]["model.hidden"]) for trial in trials} == {int}
     assert {trial["settings"]["training.optimiser"] for trial in trials} == {"adam", "muon"}
 
