@@ -1,8 +1,11 @@
 """Which source files a module depends on, so that an edit reruns exactly what it affects."""
 
 import ast
-from collections.abc import Iterator
+import hashlib
+import json
+from contextlib import suppress
 from functools import cache
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +18,7 @@ _HAVE_DOCSTRINGS = ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionD
 
 class _Source(NamedTuple):
     digest: str
-    imports: list[ast.Import | ast.ImportFrom]
+    imports: list[tuple[int, str]]  # Each dotted name, after its number of leading dots.
 
 
 @cache
@@ -30,13 +33,12 @@ def code_digest(module: str, without: tuple[str, ...] = ()) -> str:
 
 def source_digest(path: Path) -> str:
     """A hash of what a file does: comments, docstrings and layout are not in it."""
-    return _parse(path, path.read_bytes()).digest
+    return _read(path).digest
 
 
 def imports_of(path: Path) -> list[str]:
     """The dotted names that a file imports, other than relatively."""
-    nodes = _parse(path, path.read_bytes()).imports
-    return list(_names([node for node in nodes if not getattr(node, "level", 0)], path))
+    return [name for dots, name in _read(path).imports if not dots]
 
 
 def imported(
@@ -56,8 +58,27 @@ def imported(
         for path in (Path(f"{stem}.py"), Path(stem, "__init__.py")):
             if (root / path).is_file():
                 found[module] = root / path
-                pending += _names(_parse(root / path, (root / path).read_bytes()).imports, path)
+                pending += _absolute(_read(root / path).imports, path)
     return found
+
+
+def _read(path: Path) -> _Source:
+    read = _remembered if path.is_relative_to(_LIBRARY / "facefold") else _parse
+    return read(path, path.read_bytes())
+
+
+@cache
+def _remembered(path: Path, source: bytes) -> _Source:
+    """Kept beside the bytecode, as parsing facefold would cost each command a second."""
+    key = hashlib.sha256(source + Path(__file__).read_bytes()).hexdigest()
+    kept = Path(cache_from_source(str(path))).with_suffix(".json")
+    with suppress(OSError, ValueError, KeyError):
+        return _Source(*json.loads(kept.read_bytes())[key])
+    parsed = _parse(path, source)
+    with suppress(OSError):  # An installation may be read-only.
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_text(json.dumps({key: parsed}))
+    return parsed
 
 
 @cache
@@ -68,8 +89,11 @@ def _parse(path: Path, source: bytes) -> _Source:
         raise UserError(f"{path}, line {error.lineno}: {error.msg}.") from None
     imports = []
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            imports.append(node)
+        if isinstance(node, ast.Import):
+            imports += [(0, alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = f"{node.module}." if node.module else ""
+            imports += [(node.level, module + alias.name) for alias in node.names]
         elif isinstance(node, _HAVE_DOCSTRINGS) and ast.get_docstring(node, False) is not None:
             del node.body[0]
     return _Source(value_digest(repr(_filled(tree))), imports)
@@ -85,9 +109,5 @@ def _filled(node: object) -> object:
     return type(node).__name__, fields
 
 
-def _names(nodes: list[ast.Import | ast.ImportFrom], path: Path) -> Iterator[str]:
-    for node in nodes:
-        base: list[str] = []
-        if isinstance(node, ast.ImportFrom):
-            base = [*(path.parts[: -node.level] if node.level else ()), node.module or ""]
-        yield from (".".join(filter(None, [*base, alias.name])) for alias in node.names)
+def _absolute(imports: list[tuple[int, str]], path: Path) -> list[str]:
+    return [".".join([*path.parts[:-dots], name]) if dots else name for dots, name in imports]

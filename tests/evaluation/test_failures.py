@@ -75,6 +75,7 @@ def test_a_killed_study_trains_only_what_is_left_and_predicts_the_same(tmp_path,
 
 
 def test_only_unchanged_inputs_resume(drawn, tmp_path, monkeypatch):
+    monkeypatch.setenv("FACEFOLD_CACHE", str(tmp_path / "cache"))
     shutil.copytree(drawn, folder := tmp_path / "set")
     fitted, tune = [], Fit.tune
 

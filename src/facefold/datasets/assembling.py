@@ -7,7 +7,7 @@ import pandas as pd
 
 from facefold.datasets import afew, affectnet, ckplus, jaffe, kdef, rafdb
 from facefold.datasets.arranging import with_folder_splits
-from facefold.datasets.dataset import MARKER, RawData, Samples, listed
+from facefold.datasets.dataset import MARKER, UNCROPPED, RawData, Samples, listed
 from facefold.datasets.names import check_names
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError
@@ -55,6 +55,7 @@ def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
     marker = tree.root / MARKER
     if marker.is_file():
         used.add(marker.name)
+    is_drawn_cropped = marker.is_file() and UNCROPPED.encode() not in marker.read_bytes()
     # A restricted set stays restricted when it is read by a table or a pattern.
     contents = Tree(tree.root, sorted(used))
     return RawData(
@@ -62,7 +63,7 @@ def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
         root=tree.root,
         manifest=manifest,
         pixels=samples.pixels,
-        cropped=samples.cropped or marker.name in used,
+        cropped=samples.cropped or is_drawn_cropped,
         clips=clips,
         synthetic=marker.name in used,
         restricted=samples.restricted

@@ -14,7 +14,8 @@ from facefold.labels import ordered
 from facefold.media import Frame, read_frames
 from facefold.settings.preparation import Preparation
 
-MARKER = "SYNTHETIC.txt"  # Beside a set of face crops that facefold drew.
+MARKER = "SYNTHETIC.txt"  # Beside a set that facefold drew. It holds face crops, unless it says:
+UNCROPPED = "They have a margin, for a detector to work on.\n"
 IN_MEMORY = "(in memory)"  # Stands for a file's name where the data came from Python.
 
 

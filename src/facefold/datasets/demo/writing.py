@@ -8,7 +8,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from facefold.datasets.dataset import MARKER
+from facefold.datasets.dataset import MARKER, UNCROPPED
 from facefold.datasets.demo.people import EXPRESSIONS, invent_person
 from facefold.datasets.demo.portrait import Shot, draw
 from facefold.errors import UserError
@@ -70,7 +70,7 @@ def generate(
                 rows.append((path, label, subject, skin, person.haircut))
         with (folder / "labels.csv").open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows(rows)
-        (folder / MARKER).write_bytes(NOTICE.encode())
+        (folder / MARKER).write_bytes((NOTICE + UNCROPPED if margin else NOTICE).encode())
         # An interrupted `dvc repro` takes back the entries that it made in any .gitignore.
         (folder / ".gitignore").write_bytes(b"*\n")
 
