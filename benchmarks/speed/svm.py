@@ -33,8 +33,8 @@ def run(bench):
     path = bench.options.stills if bench.scale == 1 else None
     if drawn := path is None:
         generate(path := Path("drawn"), people=11 * bench.scale, takes=3, size=size)
-    settings = Preparation(size=size, limit=count, detector="viola-jones")
-    store = cached_faces(open_raw(path, settings, drawn), SILENT)
+    settings = Preparation(size=size, limit=count, detector="none" if drawn else "viola-jones")
+    store = cached_faces(open_raw(path, settings), SILENT)
     extractor = Extractor(Extraction(size=size, equalise=True), store.faces.shape[1:])
     pictures = extractor(store.faces)[:, 0, :, :, 0]
     descriptors(bench, pictures)
