@@ -7,18 +7,14 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from facefold import cache
 from facefold.datasets.identities import clusters, people_in_both
 from facefold.datasets.store import THUMBNAIL, Dataset
 from facefold.datasets.tensors import Tensors
-from facefold.duplicates import find_twins, named_pairs
 from facefold.duplicates.groups import with_twins
 from facefold.errors import UserError, suggest
-from facefold.files import atomic
 from facefold.progress import Progress
 from facefold.protocols.protocol import CLUSTER, OWN_SUBJECT, SAME_FACES
 from facefold.settings.recipe import Extraction
-from facefold.sources import code_digest
 
 
 @dataclass(frozen=True)
@@ -127,7 +123,7 @@ def join_sets(
         if manifest[column].isna().any():  # Only some of the sets have one.
             del manifest[column]
     twins = [
-        _moved(_twins_between(sets[first], sets[second], progress), starts[first], starts[second])
+        _moved(sets[first].twins_with(sets[second], progress), starts[first], starts[second])
         for first, second in combinations(range(len(sets)), 2)
     ]
     return manifest, pd.concat(twins, ignore_index=True)
@@ -141,18 +137,6 @@ def _same_faces(sets: Sequence[Dataset], progress: Progress) -> np.ndarray:
             others[first.name].append(second.name)
             others[second.name].append(first.name)
     return np.repeat(["\n".join(others[data.name]) for data in sets], list(map(len, sets)))
-
-
-def _twins_between(first: Dataset, second: Dataset, progress: Progress) -> pd.DataFrame:
-    digests = first.info["faces_digest"], second.info["faces_digest"]
-    folder = cache.entry("twins", code_digest("facefold.duplicates"), digests)
-    if not folder.exists():
-        with atomic(folder) as draft:
-            draft.mkdir()
-            hints = named_pairs(first.manifest, second.manifest)
-            twins = find_twins(first.faces, second.faces, hints=hints, progress=progress)
-            pd.DataFrame(twins._asdict()).to_parquet(draft / "twins.parquet")
-    return pd.read_parquet(folder / "twins.parquet")
 
 
 def _moved(twins: pd.DataFrame, first: int, second: int) -> pd.DataFrame:

@@ -122,16 +122,15 @@ class Dataset:
 
     def twins(self, progress: Progress = SILENT) -> pd.DataFrame:
         """Pairs of near-duplicates, as the rows `first` and `second`."""
-        from facefold.duplicates import find_twins, named_pairs
-
         code = code_digest("facefold.duplicates")
         folder = self.audit or cache.entry("twins", code, self.info["faces_digest"])
-        if not folder.exists():
-            with atomic(folder) as draft:
-                draft.mkdir()
-                twins = find_twins(self.faces, hints=named_pairs(self.manifest), progress=progress)
-                pd.DataFrame(twins._asdict()).to_parquet(draft / "twins.parquet")
-        return pd.read_parquet(folder / "twins.parquet")
+        return _stored_twins([self], folder, progress)
+
+    def twins_with(self, other: "Dataset", progress: Progress = SILENT) -> pd.DataFrame:
+        """Pairs across two sets: `first` is a row of this one, and `second` of the other."""
+        digests = self.info["faces_digest"], other.info["faces_digest"]
+        folder = cache.entry("twins", code_digest("facefold.duplicates"), digests)
+        return _stored_twins([self, other], folder, progress)
 
     def tensors(
         self,
@@ -150,3 +149,16 @@ class Dataset:
         middle = self.faces.shape[1] // 2
         small = [preprocess(self.faces[row, middle], THUMBNAIL, False, False) for row in rows]
         return np.array(small, np.uint8).reshape(-1, THUMBNAIL, THUMBNAIL, 3)
+
+
+def _stored_twins(sets: Sequence[Dataset], folder: Path, progress: Progress) -> pd.DataFrame:
+    """Within one set or between two, searched for only if `folder` does not hold them yet."""
+    from facefold.duplicates import find_twins, named_pairs
+
+    if not folder.exists():
+        with atomic(folder) as draft:
+            draft.mkdir()
+            hints = named_pairs(*(data.manifest for data in sets))
+            twins = find_twins(*(data.faces for data in sets), hints=hints, progress=progress)
+            pd.DataFrame(twins._asdict()).to_parquet(draft / "twins.parquet")
+    return pd.read_parquet(folder / "twins.parquet")

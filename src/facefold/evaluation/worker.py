@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from facefold.errors import UserError
 from facefold.evaluation.provenance import library_versions
 from facefold.files import value_digest
-from facefold.models.registry import KINDS
+from facefold.models.registry import ADAPTER_MODULES
 from facefold.sources import code_digest
 
 _ONE_FIT = threading.Lock()  # A process has one random generator and one working directory.
@@ -27,7 +27,7 @@ _ONE_FIT = threading.Lock()  # A process has one random generator and one workin
 @cache
 def software() -> dict[str, str]:
     """Records state the sender's software, so a worker's must be the same."""
-    modules = ("evaluation.fit", *(f"models.{kind.partition(':')[0]}" for kind in KINDS))
+    modules = ("evaluation.fit", *ADAPTER_MODULES)
     digests = [code_digest(f"facefold.{module}") for module in modules]
     return {**library_versions(), "facefold": value_digest(digests)}
 

@@ -11,15 +11,19 @@ from facefold.models.own import load_class
 from facefold.settings.recipe import Recipe
 
 
+def _bases(template: Any) -> tuple[type, ...]:
+    return inspect.getmro(template if inspect.isclass(template) else type(template))
+
+
 def _descends(template: Any, package: str, name: str) -> bool:
     """By the names of its bases, so that asking imports no library."""
-    bases = inspect.getmro(template if inspect.isclass(template) else type(template))
+    bases = _bases(template)
     return any(base.__name__ == name and package in base.__module__ for base in bases)
 
 
 def _trains_itself(template: Any) -> bool:
     """A LightningModule that has only `forward` is a network like any other."""
-    bases = inspect.getmro(template if inspect.isclass(template) else type(template))
+    bases = _bases(template)
     own = {name for base in bases if base.__name__ != "LightningModule" for name in vars(base)}
     has_training = bool(own & {"training_step", "configure_optimizers"})
     return has_training and _descends(template, "lightning", "LightningModule")
@@ -40,6 +44,8 @@ KINDS: dict[str, Callable[[str, Any], bool]] = {
     "network:NetworkEstimator": lambda _, template: _is_network(template),
     "scikit:ScikitEstimator": lambda _, t: hasattr(t, "fit") or inspect.isfunction(t),
 }
+# They are imported by name, so a hash of the code that a fit can run must list them.
+ADAPTER_MODULES = [f"models.{kind.partition(':')[0]}" for kind in KINDS]
 
 
 def build_estimator(recipe: Recipe, template: Any = None) -> Estimator:

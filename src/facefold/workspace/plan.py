@@ -13,7 +13,7 @@ from facefold.errors import UserError
 from facefold.files import atomic, value_digest, weights_digest, write_json
 from facefold.models.acting import refuse_idle_settings
 from facefold.models.named import file_names, named_code, named_files
-from facefold.models.registry import KINDS, build_estimator
+from facefold.models.registry import ADAPTER_MODULES, build_estimator
 from facefold.protocols.registry import check_protocols
 from facefold.settings.defaults import PACKAGE
 from facefold.settings.layouts import check_layout
@@ -79,7 +79,6 @@ def _data_plans(params: Params) -> dict[str, Any]:
 
 
 def _experiment_plans(params: Params) -> dict[str, Any]:
-    adapters = [f"models.{kind.partition(':')[0]}" for kind in KINDS]
     templates = [path.read_text("utf-8") for path in sorted(PACKAGE.glob("report/templates/*"))]
     plans: dict[str, Any] = {
         "export": _code("deploy.export"),
@@ -93,7 +92,7 @@ def _experiment_plans(params: Params) -> dict[str, Any]:
         except UserError as error:
             raise UserError(f"{name}: {error}") from None
         plans[f"evaluate/{name}"] = {
-            "code": _code("workspace.experiments", *adapters),
+            "code": _code("workspace.experiments", *ADAPTER_MODULES),
             "files": [named_code(recipe) | named_files(recipe) for recipe in recipes],
         }
         for recipe in recipes if name in params.experiments else ():
