@@ -14,3 +14,7 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     if nearest := get_close_matches(name, names, n=1):
         return f"did you mean '{nearest[0]}'?"
     return f"choose from {', '.join(names)}." if names else "there is none to choose from."
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]

@@ -63,9 +63,10 @@ def test_the_best_epoch_is_kept_not_the_last():
     assert curve[model.ran["epoch"] - 1]["validation_score"] == best
 
 
-def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypatch):
+@pytest.mark.parametrize("ema", [0, 0.9])
+def test_an_interrupted_training_resumes_to_the_same_weights(ema, tmp_path, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
-    changes = {"training.epochs": 5, "training.optimiser": "muon"}
+    changes = {"training.epochs": 5, "training.optimiser": "muon", "training.ema": ema}
     checkpoint, heard = tmp_path / "epoch.ckpt", []
 
     def interrupt(epoch):
@@ -79,6 +80,28 @@ def test_an_interrupted_training_resumes_to_the_same_weights(tmp_path, monkeypat
     assert [epoch["epoch"] for epoch in heard] == [3, 4, 5]
     assert resumed.curve == unbroken.curve
     np.testing.assert_array_equal(scores(resumed), scores(unbroken))
+
+
+def test_the_average_is_validated_and_kept_and_leaves_the_training_alone():
+    plain, averaged = (fit({"training.ema": ema}) for ema in (0, 0.99))
+    for ours, theirs in zip(averaged.curve, plain.curve, strict=True):
+        assert ours["train_loss"] == theirs["train_loss"]
+        assert ours["validation_loss"] != theirs["validation_loss"]
+    kept = averaged.curve[averaged.ran["epoch"] - 1]["validation_loss"]
+    assert log_loss(STILLS.targets, softmax(scores(averaged), 1)) == pytest.approx(kept, rel=1e-3)
+
+
+def test_flip_consistency_makes_mirror_images_agree():
+    left = np.zeros((24, 1, 16, 16, 1), np.uint8)
+    left[:, :, :, :8] = 255
+    sides = toys.samples(np.concatenate([left, left[:, :, :, ::-1]]), np.repeat([0, 1], 24))
+
+    def gap(weight):
+        training = {"flip_consistency": weight, "flip_share": 0.5, "augment": {"mirror": False}}
+        model = fit({"training": {**training, "epochs": 8}}, sides)
+        return np.ptp(softmax(scores(model, sides), 1)[:, 0])
+
+    assert gap(0) > 0.8 > 0.3 > gap(10)
 
 
 def test_data_too_large_for_memory_trains_alike(monkeypatch, tmp_path):
@@ -237,6 +260,13 @@ def test_the_metric_picks_the_epoch(metric):
         ({"training.frames": 8}, "training.frames", True, False),
         ({"training.start_size": 16}, "training.start_size", False, False),
         ({}, "model.solver", False, False),
+        ({}, "training.flip_share", False, False),
+        (
+            {"model.frozen": True, "model.pretrained": True, "model.args": {}, "model.grid": 1},
+            "training.layer_decay",
+            False,
+            False,
+        ),
         ({}, "training.momentum", False, False),
         ({}, "training.columns", False, False),
         ({"training.loss": "a:B"}, "training.label_smoothing", False, False),

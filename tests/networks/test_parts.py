@@ -2,9 +2,10 @@ import pytest
 import torch
 
 from facefold.networks.augment import augment
+from facefold.networks.averaging import MovingAverage
 from facefold.networks.backbone import Backbone
 from facefold.networks.heads import Network, OwnNetwork
-from facefold.networks.layers import freeze
+from facefold.networks.layers import freeze, rate_factors
 from facefold.networks.muon import orthogonalise
 from facefold.networks.optimisers import learning_rate
 from facefold.settings.recipe import Model
@@ -58,3 +59,46 @@ def test_the_blocks_of_a_wrapper_are_those_of_what_it_wraps():
     )
     freeze(OwnNetwork(torch.nn.Sequential(inner), False, 3), 1)
     assert (first.bias.requires_grad, last.bias.requires_grad) == (False, True)
+
+
+def test_each_earlier_block_learns_more_slowly():
+    backbone = Backbone("test_vit", 32, 1, pretrained=False, weights=None, args={"depth": 2})
+    network, vit = Network(Model(), backbone, torch.zeros(2, 4), 3), backbone.network
+    factors = rate_factors(network, 0.1, 0.5)
+    weights = [vit.pos_embed, *(block.mlp.fc1.weight for block in vit.blocks)]
+    assert [factors[weight] for weight in weights] == pytest.approx([0.0125, 0.025, 0.05])
+    assert set(factors) == set(backbone.parameters())
+
+
+def test_the_average_follows_weights_and_statistics():
+    trained = torch.nn.BatchNorm1d(1)
+    average = MovingAverage(trained, 0.75)
+    for step, value in ((0, 4.0), (100, 8.0)):
+        trained.weight.data.fill_(value)
+        trained.running_mean.fill_(value)
+        average.update(step)
+    assert average.network.weight.item() == average.network.running_mean.item() == 5
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "side"),
+    [("test_vit", 40, 48), ("test_convnext", 40, 64), ("test_resnet", 40, 40)],
+)
+def test_no_size_drops_pixels(name, size, side):
+    backbone = Backbone(name, size, 1, pretrained=False, weights=None, args={}).eval()
+    images = torch.rand(1, 1, size, size, requires_grad=True)
+    backbone(images)[:, ::2].sum().backward()
+    assert backbone.side == side
+    assert images.grad[..., -1].any()
+    assert images.grad[..., -1, :].any()
+
+
+@pytest.mark.parametrize(
+    "name", ["coat_tiny", "crossvit_tiny_240", "test_mambaout", "test_convnext"]
+)
+def test_timm_pools_its_own_features(name):
+    backbone = Backbone(name, 64, 3, pretrained=False, weights=None, args={}, pooled=True).eval()
+    images = torch.rand(1, 3, backbone.side, backbone.side)
+    with torch.no_grad():
+        expected = backbone.network((images - backbone.mean) / backbone.deviation)
+        torch.testing.assert_close(backbone(images).flatten(1), expected, atol=1e-4, rtol=1e-3)

@@ -63,6 +63,7 @@ class NetworkEstimator(Estimator):
             "training.auxiliary": sees_images and is_inception,
             "training.momentum": training.optimiser == "sgd",
             "training.backbone_factor": sees_images,
+            "training.layer_decay": sees_images,
             "training.freeze": sees_images,
             "training.label_smoothing": uses_cross_entropy,
             "training.loss_args": training.loss is not None,
@@ -70,6 +71,8 @@ class NetworkEstimator(Estimator):
             "training.augment": sees_images,
             "training.augmentation": sees_images,
             "training.augmentation_args": sees_images and training.augmentation is not None,
+            "training.flip_consistency": sees_images,
+            "training.flip_share": sees_images and training.flip_consistency > 0,
             "training.start_size": sees_images and starts_smaller and not own,
             "training.views": sees_images,
         }

@@ -22,7 +22,22 @@ def evaluating(network: nn.Module) -> Iterator[None]:
             layer.training = training
 
 
-def backbone_weights(network: nn.Module) -> set[nn.Parameter]:
+def rate_factors(network: nn.Module, factor: float, decay: float) -> dict[nn.Parameter, float]:
+    """Each backbone weight's share of the learning rate: `factor`, times `decay` once for its own
+    block and once for each block after it."""
+    if factor == decay == 1:
+        return {}
+    factors = dict.fromkeys(_backbone_weights(network), factor)
+    if factors and decay != 1:
+        body = _body(network)
+        weights = {key: weight for key, weight in body.named_parameters() if weight in factors}
+        blocks = [weights.keys() & block for block in _blocks(body, coarse=False)]
+        for depth, block in enumerate(filter(None, reversed(blocks)), 1):
+            factors |= {weights[key]: factor * decay**depth for key in block}
+    return factors
+
+
+def _backbone_weights(network: nn.Module) -> set[nn.Parameter]:
     """Those of the encoder, or of all that comes before a user's last linear layer."""
     if isinstance(network, OwnNetwork):
         return set(network.parameters()) - set(network.last_layer().parameters())
@@ -59,12 +74,15 @@ def _first_blocks(body: nn.Module, count: int) -> set[str]:
     return {key for block in blocks[:count] for key in block}
 
 
-def _blocks(body: nn.Module) -> list[list[str]]:
-    """The keys of the state, in timm's stem and stages, or else by the module's own children."""
+def _blocks(body: nn.Module, coarse: bool = True) -> list[list[str]]:
+    """The keys of the state, in timm's stem and stages, or else by the module's own children.
+
+    Unless `coarse`, timm's stages come apart into their blocks.
+    """
     if matcher := getattr(body, "group_matcher", None):
         from timm.models import group_parameters
 
-        stages = group_parameters(body, matcher(coarse=True)).values()
+        stages = group_parameters(body, matcher(coarse=coarse)).values()
         # It lists only parameters. A normalisation's statistics go with its weight.
         return [
             [*keys, *(key.removesuffix("weight") + "running_mean" for key in keys)]
@@ -75,7 +93,8 @@ def _blocks(body: nn.Module) -> list[list[str]]:
         children[key.partition(".")[0]].append(key)
     only = next(iter(children)) if len(children) == 1 else None
     if only in dict(body.named_children()):  # A mere wrapper, whose blocks are its child's.
-        return [[f"{only}.{key}" for key in block] for block in _blocks(body.get_submodule(only))]
+        blocks = _blocks(body.get_submodule(only), coarse)
+        return [[f"{only}.{key}" for key in block] for block in blocks]
     return list(children.values())
 
 

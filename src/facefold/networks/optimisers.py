@@ -12,7 +12,7 @@ from facefold.settings.training import Training
 
 
 def build_optimisers(
-    training: Training, weights: Iterable[nn.Parameter], backbone: set[nn.Parameter]
+    training: Training, weights: Iterable[nn.Parameter], factors: dict[nn.Parameter, float]
 ) -> list[torch.optim.Optimizer]:
     """Each group's `factor` is its share of the learning rate."""
     filters, others = [], []
@@ -28,8 +28,7 @@ def build_optimisers(
         alike: dict[tuple[float, float], list[nn.Parameter]] = {}
         for weight in weights:
             decay = training.weight_decay if weight.ndim > 1 else 0.0
-            factor = training.backbone_factor if weight in backbone else 1.0
-            alike.setdefault((decay, factor), []).append(weight)
+            alike.setdefault((decay, factors.get(weight, 1.0)), []).append(weight)
         return [
             {"params": group, "weight_decay": decay, "factor": factor}
             for (decay, factor), group in alike.items()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Discriminator,
     Field,
     NonNegativeInt,
@@ -26,6 +27,9 @@ FER_LAYOUTS = ("fer2013", "fer2013-relabelled", "ferplus", "ferplus-disputed")
 
 _SHARED_BY_TRIALS = ("model.class", "training.votes", "training.columns")
 
+# The model hub shows timm's models as `timm/NAME`.
+NetworkName = Annotated[str, AfterValidator(lambda name: name.removeprefix("timm/"))]
+
 
 class Input(Settings):
     """How face crops become what the model sees."""
@@ -34,7 +38,7 @@ class Input(Settings):
     frames: PositiveInt = 8
     grey: bool = True
     equalise: bool = False
-    descriptor: str | None = None
+    descriptor: NetworkName | None = None
     weights: str | None = None  # Of a timm descriptor.
     radius: int = Field(default=1, ge=1, le=8)
     probes: NonNegativeInt = 256
@@ -54,7 +58,7 @@ class Extraction(Input):
 
 
 class Model(Settings):
-    name: str = "convnet"
+    name: NetworkName = "convnet"
     class_: str | None = Field(default=None, alias="class", pattern=r"^[\w.]+:\w+$")
     args: dict[str, Any] = {}
     C: PositiveFloat = 1.0

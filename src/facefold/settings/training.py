@@ -33,6 +33,8 @@ class Training(Settings):
     weight_decay: NonNegativeFloat = 0.0
     schedule: Literal["constant", "one-cycle", "cosine"] = "one-cycle"
     backbone_factor: PositiveFloat = 1.0
+    layer_decay: float = Field(default=1.0, gt=0, le=1)
+    ema: Share = 0.0
     freeze: int | list[str] = 0
     metric: Literal["accuracy", "uar", "macro_f1", "loss"] = "accuracy"
     loss: str | None = None
@@ -46,6 +48,8 @@ class Training(Settings):
     augmentation: str | None = None
     augmentation_args: dict[str, Any] = {}
     mixup: NonNegativeFloat = 0.0
+    flip_consistency: NonNegativeFloat = 0.0
+    flip_share: float = Field(default=1.0, gt=0, le=1)
     start_size: int | None = Field(default=None, ge=16)
     views: Literal[1, 2, 4] = 1
     compile: bool | None = None

@@ -12,8 +12,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from facefold.errors import UserError, suggest
-from facefold.models.neural.own_code import Sizes, construct, explained, first_line
+from facefold.errors import UserError, first_line, suggest
+from facefold.models.neural.own_code import Sizes, construct, explained
 from facefold.networks.encoders import ENCODERS
 from facefold.networks.ensemble import Ensemble
 from facefold.networks.heads import Head, Network, OwnNetwork
@@ -51,6 +51,7 @@ def _one_network(recipe: Recipe, sizes: Sizes, template: Any) -> nn.Module:
         pretrained=model.pretrained,
         weights=model.weights,
         args={**model.args, **auxiliary},
+        pooled=model.grid == 1 and (model.temporal == "mean" or sizes.shape[0] > 1),
     )
     return _with_head(recipe, backbone, channels, classes)
 

@@ -130,11 +130,14 @@ def load_network(
     return fitted
 
 
-def _last_detailed_maps(network: Network, clips: Tensor) -> tuple[Tensor, nn.Module]:
+def _last_detailed_maps(network: Network, clips: Tensor) -> tuple[Tensor, Callable[..., Tensor]]:
     """Maps that can still tell eyes from mouth, and the layers of the encoder that follow them."""
-    if not isinstance(network.encoder, nn.Sequential):
+    encoder: Any = network.encoder
+    if hasattr(encoder, "pooled"):  # timm's.
+        return encoder.maps(clips.flatten(0, 1)), encoder.pool
+    if not isinstance(encoder, nn.Sequential):
         return network.encode(clips), nn.Identity()
-    maps, layers = clips.flatten(0, 1), list(network.encoder)
+    maps, layers = clips.flatten(0, 1), list(encoder)
     while layers and (smaller := layers[0](maps)).shape[-1] >= _LEAST_SIDE:
         maps, layers = smaller, layers[1:]
     return maps, nn.Sequential(*layers)

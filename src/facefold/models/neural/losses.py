@@ -40,6 +40,12 @@ class CrossEntropy(nn.Module):
         )
 
 
+def disagreement(logits: Tensor, others: Tensor) -> Tensor:
+    """The Kullback-Leibler divergence of two predictions, averaged over both directions."""
+    first, second = logits.float().log_softmax(1), others.float().log_softmax(1)
+    return ((first.exp() - second.exp()) * (first - second)).sum(1).mean() / 2
+
+
 class OwnLoss(nn.Module):
     """A user's loss for one network. Any weights of its own are trained with the network's."""
 

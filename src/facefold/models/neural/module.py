@@ -1,5 +1,6 @@
 """The Lightning module that trains a network as its recipe says."""
 
+import math
 from typing import Any
 
 import pytorch_lightning as pl
@@ -8,11 +9,12 @@ from torch import Tensor, nn
 
 from facefold.models.neural.augmentation import Augmentation
 from facefold.models.neural.batches import Batch
-from facefold.models.neural.losses import CrossEntropy, OwnLoss
+from facefold.models.neural.losses import CrossEntropy, OwnLoss, disagreement
 from facefold.models.neural.own_code import Sizes
+from facefold.networks.averaging import MovingAverage
 from facefold.networks.ensemble import members
 from facefold.networks.hardware import gains_from_compiling
-from facefold.networks.layers import backbone_weights, freeze
+from facefold.networks.layers import freeze, rate_factors
 from facefold.networks.optimisers import build_optimisers, learning_rate
 from facefold.networks.tensors import to_inputs
 from facefold.settings.recipe import Recipe
@@ -31,6 +33,7 @@ class ExpressionModule(pl.LightningModule):
         if training.freeze and not recipe.model.frozen:
             for member in self.members:
                 freeze(member, training.freeze)
+        self.average = MovingAverage(network, training.ema) if training.ema else None
         self.augmentation = Augmentation(training, sizes, device)
         self.cross_entropy = CrossEntropy(sizes.class_weights, training.label_smoothing)
         self.own_losses: Any = nn.ModuleList()
@@ -49,10 +52,10 @@ class ExpressionModule(pl.LightningModule):
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         training = self.recipe.training
-        backbone: set[nn.Parameter] = set()
-        if training.backbone_factor != 1:
-            backbone = backbone.union(*map(backbone_weights, self.members))
-        return build_optimisers(training, self.parameters(), backbone)
+        factors: dict[nn.Parameter, float] = {}
+        for member in self.members:
+            factors |= rate_factors(member, training.backbone_factor, training.layer_decay)
+        return build_optimisers(training, self.parameters(), factors)
 
     def training_step(self, batch: Batch, step: int) -> None:
         values, labels, columns = batch
@@ -68,19 +71,31 @@ class ExpressionModule(pl.LightningModule):
                 group["lr"] = rate * group["factor"]
             optimiser.step()
             optimiser.zero_grad()
+        if self.average is not None:
+            self.average.update(self.current_epoch * self.steps + step)
 
     def _loss(
         self, member: int, inputs: Tensor, labels: Tensor, columns: dict[str, Tensor]
     ) -> Tensor:
+        model, training, count = self.recipe.model, self.recipe.training, len(inputs)
+        mirrored = 0
+        if training.flip_consistency and not model.frozen:  # Mirror images join the same pass.
+            mirrored = math.ceil(training.flip_share * count)
+            inputs = torch.cat([inputs, inputs[:mirrored].flip(-1)])
         outputs = self.forwards[member](inputs)
-        logits, features = outputs if self.with_features else (outputs, None)
+        logits, features = (
+            (outputs[0], outputs[1][:count]) if self.with_features else (outputs, None)
+        )
         if self.own_losses:
-            loss = self.own_losses[member](logits, labels, features, columns)
+            loss = self.own_losses[member](logits[:count], labels, features, columns)
         else:
-            loss = self.cross_entropy(logits, labels)
-        model = self.recipe.model
-        if (weight := self.recipe.training.auxiliary) and not (model.frozen or model.class_):
+            loss = self.cross_entropy(logits[:count], labels)
+        if mirrored:
+            loss = loss + training.flip_consistency * disagreement(
+                logits[:mirrored], logits[count:]
+            )
+        if training.auxiliary and not (model.frozen or model.class_):
             by_frame = self.members[member].encoder.auxiliary_logits
             auxiliary = by_frame.unflatten(0, inputs.shape[:2]).mean(1)
-            loss = loss + weight * self.cross_entropy(auxiliary, labels)
+            loss = loss + training.auxiliary * self.cross_entropy(auxiliary[:count], labels)
         return loss

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from facefold.errors import UserError, suggest
+from facefold.errors import UserError, first_line, suggest
 from facefold.models.own import load_class
 from facefold.models.subset import Subset
 from facefold.settings.training import Training
@@ -133,10 +133,6 @@ def explained(name: str) -> Iterator[None]:
                 place = f" in {Path(frame.f_code.co_filename).name}, line {line}"
         cause = f"{type(error).__name__}: {first_line(error)}"
         raise UserError(f"{name} failed{place} ({cause}).") from error
-
-
-def first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0]
 
 
 def _takes_any_name(function: Callable[..., Any]) -> bool:

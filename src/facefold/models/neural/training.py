@@ -23,6 +23,7 @@ from facefold.models.neural.own_module import TrainingBatches, ValidationBatches
 from facefold.models.neural.ranks import other_ranks
 from facefold.models.neural.trainer import quiet_trainer
 from facefold.models.subset import Subset
+from facefold.networks.ensemble import members
 from facefold.networks.hardware import best_device
 from facefold.networks.process import seed_generators
 from facefold.settings.recipe import Recipe
@@ -76,7 +77,7 @@ class _Training:
             device = torch.device("cuda", rank)
         seed_generators(self.seed)
         network = build_network(recipe, self.sizes, self.template)
-        fitted = FittedNetwork(network, recipe, device)
+        validated = fitted = FittedNetwork(network, recipe, device)
         epochs = Epochs(self.train, recipe, self.seed, device, rank)
         if self.trains_itself:
             module: Any = network.get_submodule("network")
@@ -84,12 +85,14 @@ class _Training:
             cure = f"lower the learning rate of {type(module).__name__}, or check its loss"
         else:
             module = ExpressionModule(network, recipe, self.sizes, len(epochs), device)
+            if module.average is not None:
+                validated = FittedNetwork(module.average.network, recipe, device)
             loaders = [epochs]
             cure = f"lower training.learning_rate from {recipe.training.learning_rate:g}"
 
         pl = import_module(lightning_package(module))
         validation = as_callback(Validation, pl.Callback)(
-            fitted, self.validation, epochs, on_epoch, cure
+            validated, self.validation, epochs, on_epoch, cure
         )
         callbacks, resume = [validation], None
         if self.checkpoint:
@@ -114,6 +117,9 @@ class _Training:
                 "batch": epochs.batch,
                 **logged,
             }
+            encoder: Any = getattr(members(network)[0], "encoder", None)
+            if hasattr(encoder, "pooled") and encoder.side != recipe.input.size:  # timm's.
+                fitted.ran["size"] = encoder.side
         return fitted
 
     def _own_loaders(self, module: Any, epochs: Epochs, device: torch.device) -> list[Any]:
