@@ -20,6 +20,7 @@ from facefold.progress import Progress
 from facefold.protocols.splitting import official_split
 from facefold.settings.recipe import Extraction
 from facefold.sources import code_digest
+from facefold.spinning import spinning_only_when_idle
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def extract(
 
     probes = _probes(manifest, extraction.probes)
     conditions = list(CONDITIONS) if len(probes) else []
-    with atomic(folder) as draft:
+    with atomic(folder) as draft, spinning_only_when_idle():
         draft.mkdir()
         started = time.perf_counter()
         every = np.arange(len(faces))

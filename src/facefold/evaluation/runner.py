@@ -17,8 +17,7 @@ from facefold.models.estimator import Estimator
 from facefold.models.pickling import WorkPickler
 from facefold.orphans import end_with_parent
 from facefold.progress import SILENT, Progress
-
-OnFoldEpoch = Callable[[int, str, dict[str, float]], None]  # Seed, fold, and the epoch's figures.
+from facefold.tracking import OnEpoch
 
 
 def device_for(estimator: Estimator, progress: Progress) -> str:
@@ -35,7 +34,7 @@ def run_fits(
     workers: int | None = None,
     task: str = "Fitting",
     progress: Progress = SILENT,
-    on_epoch: OnFoldEpoch = lambda seed, fold, epoch: None,
+    on_epoch: OnEpoch = lambda seed, fold, epoch: None,
 ) -> None:
     """Run those of `fits` that are not finished."""
     pending = list({fit.folder: fit for fit in fits if not fit.is_finished}.values())

@@ -6,7 +6,7 @@ imported by the methods that need them.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -16,6 +16,7 @@ from facefold.errors import UserError
 from facefold.models.own import load_class, was_loaded
 from facefold.models.subset import Features, Subset
 from facefold.settings.recipe import Recipe
+from facefold.spinning import spinning_only_when_idle
 
 if TYPE_CHECKING:
     import onnx
@@ -109,8 +110,8 @@ class Estimator(ABC):
         return "cpu"
 
     def limit_threads(self, count: int) -> AbstractContextManager[None]:
-        """For libraries that `threadpoolctl` does not reach."""
-        return nullcontext()
+        """What `threadpoolctl` leaves undone for a fit on `count` threads."""
+        return spinning_only_when_idle(count)
 
     @abstractmethod
     def fit(

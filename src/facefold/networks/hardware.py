@@ -9,6 +9,8 @@ from importlib.util import find_spec
 
 import torch
 
+from facefold.spinning import spinning_only_when_idle
+
 _COMPILE_STEPS = 20_000  # Compiling takes about a minute, and saves a few milliseconds a step.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
@@ -69,6 +71,7 @@ def torch_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
-        yield
+        with spinning_only_when_idle(count):
+            yield
     finally:
         torch.set_num_threads(before)
