@@ -1,12 +1,29 @@
 """An ONNX model as a function of one batch."""
 
+import os
+from types import ModuleType
+
 import numpy as np
-import onnxruntime
 
 from facefold.errors import UserError
 
 _SMALL_BYTES = 16 * 2**20
 _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
+
+
+def _import_onnxruntime() -> ModuleType:
+    """Its import would store a device id, and start a thread that uploads telemetry."""
+    is_set = "ORT_DISABLE_TELEMETRY" in os.environ
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        import onnxruntime
+    finally:
+        if not is_set:
+            del os.environ["ORT_DISABLE_TELEMETRY"]
+    return onnxruntime
+
+
+onnxruntime = _import_onnxruntime()
 
 
 class Runtime:
