@@ -30,6 +30,6 @@ def run(bench):
     theirs = seconds(f"assert len(store.search({query!r})) == {count}")
     bench.show(f"Reading {count} runs, as a second `dvc repro` does", ours, "The client", theirs)
     if bench.scale == 1:
-        ours = seconds("store.connect()", "ours")
+        ours = seconds("store.search('')", "ours")
         theirs = seconds("import mlflow; mlflow.MlflowClient(store.uri)", "theirs")
         bench.show("Creating `mlflow.db`", ours, "The client", theirs)

@@ -96,6 +96,8 @@ def evaluate(
         "--threads": threads,
     }
     tracker = Tracker(workspace_root(), progress) if track else None
+    if tracker:
+        tracker.prepare()
 
     if predictions is not None:
         idle = {"--model": model, "--validation-only": validation_only, "--workers": workers}

@@ -4,7 +4,11 @@
 """
 
 import sqlite3
-from contextlib import closing
+import time
+from contextlib import closing, suppress
+from functools import cache
+from importlib.metadata import version
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +29,33 @@ _BUNDLES = """
     FROM model_versions JOIN runs ON run_id = runs.run_uuid JOIN tags USING (run_uuid)
     WHERE key = ? AND value = 'bundle' AND storage_location LIKE '%/artifacts/model'
 """
+_DEFAULT_EXPERIMENT = """
+    UPDATE experiments SET artifact_location = ?, creation_time = ?, last_update_time = ?
+"""
 _LOCATIONS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
     "model_versions": "source",
 }
+
+
+@cache
+def empty_database() -> bytes:
+    """As MLflow makes it, by running its whole history of migrations. Kept beside the bytecode."""
+    kept = Path(cache_from_source(__file__)).with_name(f"mlflow-{version('mlflow')}.db")
+    with suppress(OSError):
+        if stored := kept.read_bytes():
+            return stored
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    # In memory, as each of the hundreds of steps would otherwise wait for the disk.
+    engine = SqlAlchemyStore("sqlite:///:memory:", "unused:").engine
+    with closing(engine.raw_connection()) as memory:
+        content = memory.serialize()
+    engine.dispose()
+    with suppress(OSError), atomic(kept) as draft:  # An installation may be read-only.
+        draft.write_bytes(content)
+    return content
 
 
 class Database:
@@ -46,19 +72,13 @@ class Database:
     def exists(self) -> bool:
         return self.path.is_file() and self.path.stat().st_size > 0
 
-    def create(self) -> None:
+    def create(self, empty: bytes) -> None:
         """Whole or not at all: MLflow cannot open a database whose creation was cut short."""
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-        # In memory, as each of the hundreds of steps would otherwise wait for the disk.
-        engine = SqlAlchemyStore("sqlite:///:memory:", self.artifacts).engine
-        with (
-            atomic(self.path) as draft,
-            closing(engine.raw_connection()) as memory,
-            closing(sqlite3.connect(draft)) as file,
-        ):
-            memory.backup(file)
-        engine.dispose()
+        now = round(1000 * time.time())
+        with atomic(self.path) as draft:
+            draft.write_bytes(empty)
+            with closing(sqlite3.connect(draft)) as connection, connection:
+                connection.execute(_DEFAULT_EXPERIMENT, (f"{self.artifacts}/0", now, now))
 
     def artifact_root(self, experiment: str) -> str:
         rows = self._execute("SELECT artifact_location FROM experiments WHERE name = ?", experiment)

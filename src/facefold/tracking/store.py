@@ -2,19 +2,21 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from facefold.tracking.database import Database
+from facefold.tracking import calls, worker
+from facefold.tracking.database import Database, empty_database
 from facefold.tracking.plugin import ARTIFACTS
 from facefold.tracking.runs import FAMILY, LEVEL, Family, Run
 
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
+T = TypeVar("T")
 
 
 class Store:
@@ -38,7 +40,7 @@ class Store:
 
     def failure(self, error: Exception) -> str:
         """Libraries quote a URI's parts in many ways, so with a secret no text is passed on."""
-        cause = type(error).__name__
+        cause = error.kind if isinstance(error, worker.CallError) else type(error).__name__
         if self.database or self.address == self._uri:
             cause += ": " + str(error).partition("\n")[0][:200]
         return f"MLflow at {self.address} cannot be used ({cause})"
@@ -66,17 +68,30 @@ class Store:
         folder = _folder(run.artifacts) if self.database else None
         return folder is not None and not folder.is_dir()
 
-    def connect(self) -> "MlflowClient":
-        """A client, with the database made if there is none."""
-        from mlflow import MlflowClient
+    def prepare(self) -> None:
+        """Have MLflow loaded meanwhile, for calls that are sure to come."""
+        if self._keeps_files_here:
+            worker.start()
 
-        if self.database:
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """`function` takes MLflow's client first. The database is made if there is none."""
+        if self.database and not self.database.exists():
             with self.lock():
                 if not self.database.exists():
-                    self.database.create()
-        elif self._is_sql:
-            self._has_tables()  # Fails at once, where MLflow would retry for minutes.
-        return MlflowClient(self.uri)
+                    self.database.create(worker.run(empty_database))
+        if self._keeps_files_here:
+            return worker.run(calls.with_client, self.database, function, *arguments)
+        return calls.with_client(self.uri, function, *arguments)
+
+    def check(self) -> None:
+        """Fails at once for a database server, where MLflow would retry for minutes."""
+        if self._is_sql:
+            self._has_tables()
+
+    @cached_property
+    def _keeps_files_here(self) -> bool:
+        """Anything else may need credentials or plugins that only this process has."""
+        return self.is_local
 
     def family(self, key: str) -> Family:
         """The runs of one `experiment_key`. Creates nothing."""
@@ -93,15 +108,7 @@ class Store:
         """Through the client."""
         if self._is_sql and not self._has_tables():
             return []
-        client, token = self.connect(), None
-        runs: list[Run] = []
-        experiment = client.get_experiment_by_name(self.experiment)
-        while experiment and experiment.lifecycle_stage == "active":
-            page = client.search_runs([experiment.experiment_id], query, page_token=token)
-            runs += map(as_run, page)
-            if not (token := page.token):
-                break
-        return runs
+        return self.call(calls.search, self.experiment, query)
 
     def experiment_runs(self, prefix: str = "") -> list[Run]:
         """Those whose name may start with `prefix`: an odd character matches any."""
@@ -121,12 +128,6 @@ def public(uri: str) -> str:
         return "the given address" if re.search("[@=?]", uri) else uri
     secret, _, place = rest.rpartition("@")
     return scheme + slashes + ("" if "?" in secret else place.partition("?")[0])
-
-
-def as_run(run: Any) -> Run:
-    info, data = run.info, run.data
-    about = info.run_id, info.run_name, info.status, info.start_time, info.artifact_uri
-    return Run(*about, data.tags, data.metrics, data.params)
 
 
 def _folder(uri: str) -> Path | None:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -53,6 +53,11 @@ class Tracker:
         self._depth -= 1
         if self._depth == 0:
             self._cleanup.close()
+
+    def prepare(self) -> None:
+        """Say that something will be logged, so that MLflow is loaded in the meantime."""
+        with suppress(Exception):  # The first call that needs MLflow reports it.
+            self._store.prepare()
 
     @contextmanager
     def watch(self, head: Head) -> Iterator[OnEpoch]:
