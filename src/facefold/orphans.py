@@ -26,7 +26,13 @@ def end_with_parent(parent: int) -> None:
 
 
 def end_with_dvc() -> None:
+    if dvc := dvc_process():
+        end_with_parent(dvc.pid)
+
+
+def dvc_process() -> psutil.Process | None:
     """Bash gives way to a stage's command, but Debian's sh stays between it and DVC."""
-    if parent := psutil.Process().parent():
-        is_shell = "facefold stage" in " ".join(parent.cmdline())
-        end_with_parent(parent.ppid() if is_shell else parent.pid)
+    parent = psutil.Process().parent()
+    if parent and "facefold stage" in " ".join(parent.cmdline()):
+        return parent.parent()
+    return parent

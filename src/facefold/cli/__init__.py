@@ -1,41 +1,36 @@
-"""The command line. Each command imports what it needs as it runs, so that `--help` is quick."""
+"""The command line."""
 
+import atexit
+import gc
+import os
 import sys
+from typing import Any
 
-import typer
-
-from facefold.cli import auditing, deploying, evaluating, options, reporting, stages, workspace
 from facefold.errors import UserError
-
-app = typer.Typer(
-    help="Facial expression recognition, with the accuracy that holds on new faces.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for _command in (
-    workspace.init,
-    workspace.add,
-    workspace.remove,
-    evaluating.evaluate,
-    reporting.report,
-    workspace.ui,
-    auditing.audit,
-    auditing.verify,
-    deploying.predict,
-    deploying.serve,
-    deploying.export,
-    workspace.upgrade,
-    workspace.prune,
-):
-    app.command(cls=options.Command)(_command)
-app.command("import", cls=options.Command)(deploying.import_model)
-app.add_typer(stages.app, name="stage", hidden=True)
 
 
 def main() -> None:
+    # The libraries make a million lasting objects. By default, Python would search them for
+    # garbage again and again as they load, and once more at the end.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    if sys.argv[1:2] == ["stage"] and "DVC_STAGE" in os.environ:
+        from facefold.cli.forking import enter_stage
+
+        enter_stage()
+    from facefold.cli.commands import app
+
     try:
         app()
     except (UserError, OSError) as error:  # An OSError names its cause: a full disk, a permission.
         print(f"facefold: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+def __getattr__(name: str) -> Any:
+    """`app`, which a stage that only hands itself on need not load."""
+    if name != "app":
+        raise AttributeError(f"module 'facefold.cli' has no attribute {name!r}")
+    from facefold.cli.commands import app
+
+    return app

@@ -1,18 +1,8 @@
 """The commands that `dvc.yaml` runs."""
 
-import os
-
 from typer import Typer
 
 app = Typer(help="The stages of dvc.yaml.")
-
-
-@app.callback()
-def _end_with_dvc() -> None:
-    from facefold.orphans import end_with_dvc
-
-    if "DVC_STAGE" in os.environ:
-        end_with_dvc()
 
 
 @app.command()

@@ -76,6 +76,7 @@ def evaluate(name: str, progress: Progress) -> None:
     from facefold.workspace.experiments import experiments_of
 
     tracker, fits = Tracker(workspace_root(), progress), []
+    tracker.prepare()
     for folder, experiment in list(experiments_of(load_params(Path()), name)):
         records = experiment.run(folder, None, tracker, progress)
         tracker.sync(records)
