@@ -13,7 +13,7 @@ model:
   dropout: 0.1
 
 training:
-  epochs: 33
+  epochs: {count: 33, least_steps: 360, most_samples: 2000000}
   batch: 192
   least_batches: 30 # A small set would otherwise get one step an epoch.
   optimiser: muon

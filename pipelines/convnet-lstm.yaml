@@ -15,8 +15,8 @@ model:
   hidden: 128
 
 training:
-  epochs: 20
-  batch: 64
+  epochs: {count: 20, least_steps: 600, most_samples: 1000000}
+  batch: auto # 64, or down to 16 on a small set.
   learning_rate: 0.003
 
 search:

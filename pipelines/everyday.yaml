@@ -14,7 +14,7 @@ model:
   dropout: 0.1
 
 training:
-  epochs: 26
+  epochs: {count: 26, least_steps: 360, most_samples: 2000000}
   batch: 192
   optimiser: muon
   learning_rate: 0.007

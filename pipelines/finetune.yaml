@@ -9,9 +9,8 @@ model:
   dropout: 0
 
 training:
-  epochs: 10
-  batch: 64
-  least_batches: 30
+  epochs: {count: 10, least_steps: 100, most_samples: 1000000}
+  batch: auto # 64, or down to 16 on a small set.
   learning_rate: 0.001 # The new last layer's.
   backbone_factor: 0.1
   layer_decay: 0.85

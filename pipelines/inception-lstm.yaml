@@ -21,7 +21,7 @@ model:
   dropout: 0.2
 
 training:
-  epochs: 40
+  epochs: {count: 40, least_steps: 600, most_samples: 2000000}
   batch: 16
   learning_rate: 0.001
   schedule: constant

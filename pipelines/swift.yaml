@@ -12,7 +12,7 @@ model:
   dropout: 0.1
 
 training:
-  epochs: 12
+  epochs: {count: 12, least_steps: 360, most_samples: 1000000}
   batch: 160
   least_batches: 30 # A small set would otherwise get one step an epoch.
   optimiser: muon

@@ -60,7 +60,7 @@ def frozen_head(folder):
 BUILT_IN = {
     **{name: {"input.size": 32} for name in ("hog-svm", "lbp-svm", "swift-svm")},
     **{name: {**QUICK, "model.args.widths": [4, 8]} for name in ("convnet", "convnet-lstm")},
-    **dict.fromkeys(("resnet", "densenet"), QUICK | TINY_TIMM),
+    **dict.fromkeys(("resnet", "densenet", "finetune"), QUICK | TINY_TIMM),
     **dict.fromkeys(("swift", "best", "everyday"), QUICK | THIN),
     "inception-lstm": frozen_head,
 }

@@ -1,6 +1,7 @@
 """Taking things out of a workspace, and out of the cache."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -65,7 +66,7 @@ def test_an_experiments_change_that_params_would_overrule_is_refused(monkeypatch
     recipe.write_text(recipe.read_text().replace("rate: 0.003", "rate: 0.001"))
     refuse_overruled_changes(load_params(Path()))
 
-    recipe.write_text(recipe.read_text().replace("epochs: 20", "epochs: 2"))
+    recipe.write_text(re.sub(r"epochs: {.*}", "epochs: 2", recipe.read_text()))
     with pytest.raises(UserError, match=r"-S experiments\.demo-convnet\.set\.training\.epochs=2"):
         refuse_overruled_changes(load_params(Path()))
 

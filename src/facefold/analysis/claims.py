@@ -24,16 +24,17 @@ _PUBLISHED = {
 _BY_WEIGHTS = {
     "known": (
         leaks.KNOWN_FACES,
-        "The starting weights were trained on tested subjects or samples.",
+        "The starting weights or the teacher were trained on tested subjects or samples.",
     ),
     "unknown": (
         leaks.UNKNOWN_PEOPLE,
-        "The starting weights may have been trained on the tested subjects: the two data sets "
-        "share subjects' names, or one has none.",
+        "The starting weights or the teacher may have been trained on the tested subjects: the two "
+        "data sets share subjects' names, or one has none.",
     ),
     "unstated": (
         leaks.UNSEEN_TRAINING,
-        "The starting weights do not say what they were trained on; train them again.",
+        "The starting weights or the teacher do not say what they were trained on; train them "
+        "again with facefold.",
     ),
 }
 _LEAST_FIRST = (leaks.UNSEEN_TRAINING, leaks.KNOWN_FACES, leaks.UNKNOWN_PEOPLE, leaks.INFERRED)
@@ -73,7 +74,7 @@ def overlap(
     if ours and theirs and ours != theirs:
         return "apart"
     if subjects and other_subjects:
-        spelling = str if ours or theirs else _plain
+        spelling = str if ours or theirs else plain_subject
         if set(map(spelling, subjects)).isdisjoint(map(spelling, other_subjects)):
             return "apart"
         # Two labs may each have a subject 01, so equal names prove nothing in sets of one's own.
@@ -152,5 +153,5 @@ def _sets(samples: pd.DataFrame, rows: np.ndarray) -> set[str]:
     return set(samples["dataset"].iloc[rows].unique())
 
 
-def _plain(subject: str) -> str:
+def plain_subject(subject: str) -> str:
     return subject.casefold().lstrip("0")

@@ -23,6 +23,7 @@ _TERMS = {
     "ravdess": "RAVDESS (Livingstone and Russo 2018), CC BY-NC-SA 4.0: no commercial use",
     "cremad": "CREMA-D (Cao et al. 2014), under the Open Database License",
 }
+_TAUGHT = "It also learned from a teacher model, whose own terms may apply."
 _LIMITS = """\
 ## Limits
 
@@ -69,6 +70,7 @@ def model_card(
         f"The recipe `{run['method']}`, trained and validated on {origin['samples']:,} samples of "
         f"{'; '.join(terms)}.",
         *([f"Its features were learned from {_FERPLUS}."] if _learned(records[0]) else []),
+        *([_TAUGHT] if run["recipe"]["training"].get("teacher") else []),
         "Check that the data's terms allow your use of the model.",
         "",
         "## Accuracy",

@@ -130,6 +130,7 @@ def _origin(records: list[Record], final: FinalModel) -> dict[str, Any]:
     run, recipe = records[0].run, final.fit.estimator.recipe
     # Where the weights lay is the exporter's own business.
     weights = {"model.weights": recipe.model.weights, "input.weights": recipe.input.weights}
+    weights["training.teacher"] = recipe.training.teacher
     names = {key: Path(path).name for key, path in weights.items() if path}
     return {
         "experiment": run["experiment"],
@@ -137,6 +138,7 @@ def _origin(records: list[Record], final: FinalModel) -> dict[str, Any]:
         "versions": final.versions,
         "recipe": recipe.changed(names).model_dump(),
         "dataset": {key: dict(run["dataset"])[key] for key in ("name", "layout", "raw_digest")},
+        "trained_on": [part.for_bundle() for part in final.trained_on],
         "records": {record.run["protocol"]: record.run["key"] for record in records},
         "samples": len(final.fit.development),
         "seed": final.fit.seed,

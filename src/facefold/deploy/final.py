@@ -9,12 +9,13 @@ from threadpoolctl import threadpool_limits
 from facefold.auditing.checks import check_files
 from facefold.datasets.joining import Selection
 from facefold.errors import UserError
-from facefold.evaluation.experiment import Experiment, inputs_of
+from facefold.evaluation.distillation import teachers_answers
+from facefold.evaluation.experiment import Experiment
 from facefold.evaluation.fit import Fit
-from facefold.evaluation.planning import plan_fits
+from facefold.evaluation.planning import inputs_of, plan_fits
 from facefold.evaluation.provenance import library_versions
 from facefold.evaluation.tuning import Tuned
-from facefold.evaluation.weights import starting_data
+from facefold.evaluation.weights import TrainedOn, starting_data, trained_on
 from facefold.inference.bundle import fingerprints
 from facefold.progress import Progress
 from facefold.protocols.registry import CROSS_DATASET, make_folds
@@ -27,6 +28,7 @@ class FinalModel:
     fit: Fit
     tuned: Tuned
     seen: np.ndarray  # The fingerprints of all that it has learned from.
+    trained_on: list[TrainedOn]
     scored_by: Record | None  # The record whose predictions are this model's.
 
     @property
@@ -51,10 +53,13 @@ def final_model(experiment: Experiment, records: list[Record], progress: Progres
     else:
         fold, threads = make_folds(CROSS_DATASET, manifest.assign(split="train"))[0], None
     inputs = inputs_of(selection, selection.tensors(method.recipe.extraction, progress))
-    (fit,) = plan_fits(method, inputs, [fold], experiment.study.seeds, threads, progress)
+    seeds = experiment.study.seeds
+    (fit,) = plan_fits(method, inputs, [fold], seeds, threads, progress)
 
     tuned = _kept(fit, record) if record else None
     if tuned is None:
+        if taught := teachers_answers(method, selection, [fold], None, progress):
+            (fit,) = plan_fits(method, inputs, [fold], seeds, threads, progress, taught)
         progress.notice(f"Fitting the final model on {len(fit.development):,} samples.")
         fit.estimator.prepare(inputs.features)
         with threadpool_limits(fit.threads), fit.estimator.limit_threads(fit.threads):
@@ -66,9 +71,11 @@ def final_model(experiment: Experiment, records: list[Record], progress: Progres
             "changed; the card says so. Evaluate it again for figures of this very model."
         )
         record = None
-    inherited = [part.seen for part in starting_data(method.recipe)]
-    seen = np.concatenate([fingerprints(manifest["digest"].iloc[fold.learned]), *inherited])
-    return FinalModel(selection, fit, tuned, seen, record)
+    inherited = starting_data(method.recipe, selection)
+    own = fingerprints(manifest["digest"].iloc[fold.learned])
+    seen = np.concatenate([own, *(part.seen for part in inherited)])
+    data = [*trained_on(selection, fold.development), *inherited]
+    return FinalModel(selection, fit, tuned, seen, data, record)
 
 
 def _kept(fit: Fit, record: Record) -> Tuned | None:

@@ -8,17 +8,16 @@ from typing import Any
 
 from facefold.datasets.joining import Selection, select
 from facefold.datasets.store import Dataset
-from facefold.datasets.tensors import Tensors, concatenate
 from facefold.errors import UserError
 from facefold.evaluation.command import reproducing_command
+from facefold.evaluation.distillation import teachers_answers
 from facefold.evaluation.gathering import gather
 from facefold.evaluation.method import Method
-from facefold.evaluation.planning import Inputs, plan_fits
+from facefold.evaluation.planning import inputs_of, plan_fits
 from facefold.evaluation.recording import make_head, score_and_write
 from facefold.evaluation.runner import run_fits
 from facefold.evaluation.weights import stamped, starting_data, trained_on, with_weights_columns
 from facefold.features.extract import SWIFT
-from facefold.models.subset import Features
 from facefold.progress import Progress
 from facefold.protocols.protocol import Fold
 from facefold.protocols.registry import CLUSTER_KFOLD, make_folds, named
@@ -58,7 +57,10 @@ class Experiment:
         with tracker or nullcontext():  # So that no protocol waits for MLflow.
             for protocol, (selection, folds) in plans.items():
                 study = self.study
-                fits = plan_fits(self.method, inputs, folds, study.seeds, study.threads, progress)
+                taught = teachers_answers(self.method, selection, folds, workers, progress)
+                fits = plan_fits(
+                    self.method, inputs, folds, study.seeds, study.threads, progress, taught
+                )
                 stated = self._stated(protocol, protocols, fits[0].threads)
                 head = make_head(stated, selection, tensors, folds)
                 watch = tracker.watch(head) if tracker else nullcontext(lambda *epoch: None)
@@ -83,7 +85,7 @@ class Experiment:
         if clustered:
             selection = selection.with_clusters(progress)
         if not estimator.labels:
-            return with_weights_columns(selection, starting_data(recipe))
+            return with_weights_columns(selection, starting_data(recipe, selection))
         seen = estimator.template.was_trained_on(selection.manifest["digest"])
         if seen is None:
             return selection
@@ -141,15 +143,9 @@ class Experiment:
     ) -> dict[str, bytes]:
         if not files:
             return {}
-        data = [*starting_data(self.method.recipe), *trained_on(selection, fold.development)]
+        data = starting_data(self.method.recipe, selection)
+        data += trained_on(selection, fold.development)
         return {f"weights-{seed}.safetensors": stamped(file, data) for seed, file in files.items()}
-
-
-def inputs_of(selection: Selection, tensors: Sequence[Tensors]) -> Inputs:
-    joint = concatenate(tensors)
-    stress = {condition: Features(values) for condition, values in joint.stress.items()}
-    features, digest = Features(joint.values), joint.info["digest"]
-    return Inputs(selection.manifest, selection.places, features, joint.probes, stress, digest)
 
 
 def _refuse_testing_on_fer(protocol: Any, selection: Selection) -> None:

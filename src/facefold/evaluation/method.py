@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from facefold.errors import UserError
+from facefold.evaluation.teachers import teacher_files
 from facefold.features.extract import check_descriptor
 from facefold.models.acting import acting_settings, refuse_idle_settings
 from facefold.models.estimator import Estimator
@@ -56,7 +57,7 @@ class Method:
         elif self.source is None:
             code["object"] = fingerprint(self.estimator.template)
         recipe = self._named
-        return code | {"files": named_code(recipe) | named_files(recipe)}
+        return code | {"files": named_code(recipe) | named_files(recipe) | teacher_files(recipe)}
 
     @cached_property
     def libraries(self) -> dict[str, str | None]:
@@ -94,6 +95,7 @@ def load_method(method: Any, changes: Mapping[str, Any], clips: bool) -> Method:
     refuse_idle_settings(estimator, changed, clips)
     check_descriptor(recipe.input.descriptor)
     estimator.check()
+    teacher_files(recipe)  # Refuses now a teacher that is not there.
     return Method(name, estimator, clips, source, dict(changes))
 
 

@@ -12,12 +12,15 @@ import pandas as pd
 from joblib import cpu_count
 
 from facefold import cache
+from facefold.datasets.joining import Selection
+from facefold.datasets.tensors import Tensors, concatenate
 from facefold.errors import UserError, suggest
 from facefold.evaluation.fit import Fit, TestRows
 from facefold.evaluation.method import Method
 from facefold.evaluation.runner import device_for
 from facefold.labels import ordered
 from facefold.models.acting import taken_settings
+from facefold.models.soft_labels import with_teacher
 from facefold.models.subset import Features, Subset
 from facefold.progress import SILENT, Progress
 from facefold.protocols.protocol import Fold
@@ -48,6 +51,13 @@ class Inputs:
         return rows[np.isin(self.places[rows], self.probes)]
 
 
+def inputs_of(selection: Selection, tensors: Sequence[Tensors]) -> Inputs:
+    joint = concatenate(tensors)
+    stress = {condition: Features(values) for condition, values in joint.stress.items()}
+    features, digest = Features(joint.values), joint.info["digest"]
+    return Inputs(selection.manifest, selection.places, features, joint.probes, stress, digest)
+
+
 def default_threads(folds: int) -> int:
     """Threads a fit. Results depend on it, so it must not depend on the workers or the seeds."""
     return max(1, cpu_count() // folds)
@@ -60,8 +70,12 @@ def plan_fits(
     seeds: Sequence[int],
     threads: int | None = None,
     progress: Progress = SILENT,
+    taught: Sequence[pd.DataFrame] | None = None,
 ) -> list[Fit]:
-    """One fit for each fold under the first seed, then under the second, and so on."""
+    """One fit for each fold under the first seed, then under the second, and so on.
+
+    `taught` are a teacher's probabilities for each fold's training samples.
+    """
     estimator = method.estimator.for_size(max(len(fold.learned) for fold in folds))
     device = device_for(estimator, progress)
     # The default number of threads follows the machine, so it is recorded but not in the key.
@@ -80,6 +94,9 @@ def plan_fits(
         shown = Fold(fold.name, fold.test[:0], fold.test, fold.test) if estimator.labels else fold
         rows = inputs.with_face(shown.development)
         development = _subset(method, inputs, rows)
+        if taught:
+            answers, training = taught[number], method.recipe.training
+            development = with_teacher(development, answers.to_numpy(), list(answers), training)
         training_count = len(inputs.with_face(shown.train))
         inner = None if shown.inner is None else shown.inner[inputs.usable[shown.development]]
         test = TestRows(

@@ -118,6 +118,7 @@ def _describe(data: Dataset, tensors: Tensors | None) -> dict[str, Any]:
         "archive": data.archive,
         **{key: value for key, value in data.info.items() if key != "notes"},
         "crop_size": data.faces.shape[2],
+        "channels": data.faces.shape[-1],
         "features_digest": tensors.info["digest"] if tensors else None,
         "extract_seconds": tensors.info["seconds"] if tensors else 0.0,
     }

@@ -5,17 +5,19 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from facefold.analysis.claims import overlap
+from facefold.analysis.claims import overlap, plain_subject
 from facefold.datasets.joining import Selection
+from facefold.evaluation.teachers import FoldTeacher, kept_weights, open_teacher
 from facefold.features.extract import SWIFT
-from facefold.files import file_digest
-from facefold.inference.bundle import SEEN, SHIPPED, fingerprints
+from facefold.files import file_digest, value_digest
+from facefold.inference.bundle import SEEN, SHIPPED, Bundle, fingerprints
 from facefold.models.named import file_names
 from facefold.protocols.protocol import CLUSTER, OWN_SUBJECT
 from facefold.records.record import WEIGHTS_OVERLAP, WEIGHTS_SEEN
@@ -36,18 +38,35 @@ class TrainedOn:
     raw_digest: str = ""
     subjects: Sequence[str] = ()
     samples: str = ""  # Their fingerprints, in base64.
+    hashed: bool = False  # Whether `subjects` are hashes of their names.
 
     @property
     def seen(self) -> np.ndarray:
         return np.frombuffer(base64.b64decode(self.samples), "<u8")
 
+    def for_bundle(self) -> dict[str, Any]:
+        """A bundle is passed around, so it names nobody. It lists its samples in a file."""
+        subjects = self.subjects if self.hashed else sorted(map(_hashed, self.subjects))
+        return {"layout": self.layout, "raw_digest": self.raw_digest, "subjects": subjects}
 
-def starting_data(recipe: Recipe) -> list[TrainedOn]:
-    """What the recipe's weights have learned from. Those from elsewhere are taken on trust."""
+
+def starting_data(recipe: Recipe, selection: Selection) -> list[TrainedOn]:
+    """What the recipe's weights and teacher have learned from, outside the folds of `selection`.
+
+    Weights from elsewhere are taken on trust.
+    """
     found = [_swift_data()] if recipe.input.descriptor == SWIFT else []
     for path in map(Path, file_names(recipe)):
         for file in sorted(path.iterdir()) if path.is_dir() else [path]:
             found += _stated(file)
+    if recipe.training.teacher:
+        teacher = open_teacher(recipe, selection)
+        if isinstance(teacher, FoldTeacher):
+            found += starting_data(teacher.recipe, selection)
+        elif isinstance(teacher, Bundle):
+            found += _bundles_data(teacher)
+        else:
+            found += _stated(kept_weights(teacher))
     return found
 
 
@@ -99,6 +118,8 @@ def _overlaps(
     if not part.layout:
         yield "unstated", subjects.index
         return
+    if part.hashed:
+        subjects = subjects.map(_hashed, na_action="ignore")
     is_same_set = part.raw_digest == info["raw_digest"] and len(part.subjects)
     for subject, rows in subjects.fillna("").groupby(subjects.fillna("")).groups.items():
         if is_same_set:
@@ -124,6 +145,24 @@ def _stated(file: Path) -> list[TrainedOn]:
     if file_digest(file) == file_digest(_SWIFT_WEIGHTS):
         return [_swift_data()]
     return [TrainedOn()] if any(name.startswith(_OUR_NAMES) for name in names) else []
+
+
+def _bundles_data(bundle: Bundle) -> list[TrainedOn]:
+    origin = bundle.description.origin
+    if bundle.folder is None or not (bundle.folder / SEEN).is_file():  # It was imported.
+        return [TrainedOn()]
+    if "trained_on" in origin:
+        first, *rest = (TrainedOn(**part, hashed=True) for part in origin["trained_on"])
+    else:  # An older bundle names its data set, but no subject, nor what its weights started from.
+        first = TrainedOn(origin["dataset"]["layout"], origin["dataset"]["raw_digest"])
+        rest = [TrainedOn()] if origin["recipe"]["model"]["weights"] else []
+        if origin["recipe"]["input"]["descriptor"] == SWIFT:
+            rest.append(_swift_data())
+    return [replace(first, samples=_encoded(np.load(bundle.folder / SEEN))), *rest]
+
+
+def _hashed(subject: str) -> str:
+    return value_digest(plain_subject(subject))[:16]
 
 
 def _swift_data() -> TrainedOn:

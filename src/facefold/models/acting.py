@@ -16,6 +16,8 @@ def acting_settings(estimator: Estimator, clips: bool) -> dict[str, Any]:
     searched = {key for candidate in recipe.candidates() for key in candidate}
     settings: dict[str, Any] = {}
     for key, value in _acting(estimator, clips).items():
+        if key in searched:
+            continue
         if isinstance(value, dict) and key.startswith(_OWN):
             settings |= {f"{key}.{name}": item for name, item in value.items()}
         elif value not in (None, {}, []):

@@ -13,6 +13,7 @@ _TAKEN = {
     *(f"training.{key}" for key in ("epochs", "steps", "batch", "least_batches", "frames")),
     *(f"training.{key}" for key in ("columns", "votes", "balance", "devices")),
     *(f"training.{key}" for key in ("augment", "augmentation", "augmentation_args", "mixup")),
+    *(f"training.{key}" for key in ("teacher", "teacher_share", "teacher_temperature")),
     *(f"training.{key}" for key in ("metric", "validation_limit", "views")),
 }
 

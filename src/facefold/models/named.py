@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from facefold.errors import UserError
 from facefold.files import weights_digest
 from facefold.models.own import REFERENCE, own_files, package_version
 from facefold.settings.paths import portable
-from facefold.settings.recipe import Recipe
+from facefold.settings.recipe import Recipe, load_recipe
 from facefold.sources import imports_of, source_digest
 
 _WEIGHTS = ("input.weights", "model.weights")
+_TEACHER = "training.teacher"
 _WEIGHTS_SUFFIXES = {".safetensors", ".bin", ".pt", ".pth", ".ckpt", ".onnx", ".h5"}
 _WEIGHTS_SUFFIXES |= {".npy", ".npz", ".joblib", ".pkl"}
 
@@ -46,11 +48,28 @@ def named_files(recipe: Recipe) -> dict[str, str | None]:
 def file_names(recipe: Recipe) -> list[str]:
     names = []
     for key, value in _settings(recipe):
-        if key in _WEIGHTS and value:
+        if (key in _WEIGHTS and value) or (key == _TEACHER and _is_recipe(value)):
             names.append(value)
         elif key.split(".")[1].endswith("args"):
             names += filter(_is_input, _texts(value))
     return list(dict.fromkeys(names))
+
+
+def teacher_recipe(recipe: Recipe) -> Recipe | None:
+    """If `training.teacher` names a recipe's file, and not a bundle or a record."""
+    if not _is_recipe(recipe.training.teacher):
+        return None
+    teacher = load_recipe(recipe.training.teacher, {}, Path())
+    if _is_recipe(teacher.training.teacher):
+        raise UserError(
+            f"The teacher {recipe.training.teacher} has a recipe as its own teacher; evaluate it, "
+            "and name its record."
+        )
+    return teacher
+
+
+def _is_recipe(name: str | None) -> bool:
+    return str(name).endswith((".yaml", ".yml"))
 
 
 def current_digest(name: str) -> str | None:
@@ -75,12 +94,14 @@ def _references(recipe: Recipe) -> list[str]:
         value
         for key, value in _settings(recipe)
         if isinstance(value, str) and REFERENCE.fullmatch(value)
-        if not key.split(".")[1].endswith(("args", "weights"))
+        if not key.split(".")[1].endswith(("args", "weights", "teacher"))
     ]
 
 
 def _settings(recipe: Recipe) -> Iterator[tuple[str, Any]]:
-    """The recipe's own values, and those that its search can choose."""
+    """The recipe's own values, and those that its search can choose, and its teacher recipe's."""
+    if teacher := teacher_recipe(recipe):
+        yield from _settings(teacher)
     for settings in (recipe.flat(), recipe.search.proxy, *recipe.candidates()):
         for key, value in settings.items():
             if key.startswith(("input.", "model.", "training.")):

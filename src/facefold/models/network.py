@@ -68,6 +68,8 @@ class NetworkEstimator(Estimator):
             "training.label_smoothing": uses_cross_entropy,
             "training.loss_args": training.loss is not None,
             "training.columns": training.loss is not None or self.trains_itself,
+            "training.teacher_share": bool(training.teacher),
+            "training.teacher_temperature": bool(training.teacher),
             "training.augment": sees_images,
             "training.augmentation": sees_images,
             "training.augmentation_args": sees_images and training.augmentation is not None,

@@ -20,6 +20,7 @@ class DataInfo(TypedDict):
     features_digest: str | None  # None where the predictions were made elsewhere.
     extract_seconds: float
     crop_size: NotRequired[int]  # The side of its face crops.
+    channels: NotRequired[int]  # 1 if they are grey, or 3.
     identity_digest: NotRequired[str | None]  # Of the face-recognition model, if one was named.
     understood: NotRequired[dict[str, Any]]  # How the files were read.
 

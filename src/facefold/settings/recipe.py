@@ -25,7 +25,8 @@ from facefold.settings.training import Share, Training
 # Their pictures taught the swift descriptor, and set our crop.
 FER_LAYOUTS = ("fer2013", "fer2013-relabelled", "ferplus", "ferplus-disputed")
 
-_SHARED_BY_TRIALS = ("model.class", "training.votes", "training.columns")
+_SHARED_BY_TRIALS: tuple[str, ...] = ("model.class", "training.votes", "training.columns")
+_SHARED_BY_TRIALS += ("training.teacher", "training.teacher_share", "training.teacher_temperature")
 
 # The model hub shows timm's models as `timm/NAME`.
 NetworkName = Annotated[str, AfterValidator(lambda name: name.removeprefix("timm/"))]

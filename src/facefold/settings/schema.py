@@ -36,7 +36,7 @@ class Settings(BaseModel):
         flat: dict[str, Any] = {}
         for name, field in type(self).model_fields.items():
             key, value = field.alias or name, getattr(self, name)
-            if isinstance(value, Settings):
+            if isinstance(value, Settings) and field.annotation is type(value):
                 flat |= value.flat(f"{prefix}{key}.")
             else:
                 flat[prefix + key] = values[key]
@@ -128,6 +128,7 @@ _KEYED_BY_SETTING = (["search", "space"], ["search", "proxy"], ["clips"])
 _REPLACED_WHOLE = (
     ["search", "space"],
     ["model", "args"],
+    ["training", "epochs"],
     ["training", "loss_args"],
     ["training", "augmentation_args"],
 )

@@ -1,13 +1,23 @@
 """The `training` section of a recipe."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    field_validator,
+)
 
 from facefold.settings.schema import Settings
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+_EPOCHS = TypeAdapter(PositiveInt)
+_BATCH: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=2)])
 
 
 class Augment(Settings):
@@ -21,11 +31,20 @@ class Augment(Settings):
     erase: Share = 0.0
 
 
+class EpochRule(Settings):
+    """`count` epochs, each a pass over the samples, unless the whole would be too short or long."""
+
+    count: PositiveInt
+    least_steps: PositiveInt = 1
+    most_samples: PositiveInt | None = None
+
+
 class Training(Settings):
-    epochs: PositiveInt = 20
+    # One setting holds either, so that a plain number, from wherever, replaces the rule.
+    length: int | EpochRule = Field(default=20, alias="epochs")
     steps: PositiveInt | None = None
     least_batches: PositiveInt = 1
-    batch: int = Field(default=64, ge=2)
+    batch: int | Literal["auto"] = 64
     frames: PositiveInt | None = None
     optimiser: Literal["adam", "muon", "sgd"] = "adam"
     momentum: Share = 0.9
@@ -42,6 +61,9 @@ class Training(Settings):
     columns: list[str] = []
     label_smoothing: Share = 0.0
     votes: bool = False
+    teacher: str | None = None
+    teacher_share: float = Field(default=0.5, gt=0, le=1)
+    teacher_temperature: PositiveFloat = 2.0
     balance: Literal["none", "oversample", "weights"] = "none"
     auxiliary: NonNegativeFloat = 0.0
     augment: Augment = Augment()
@@ -55,6 +77,27 @@ class Training(Settings):
     compile: bool | None = None
     devices: PositiveInt = 1
     validation_limit: PositiveInt | None = None
+
+    @property
+    def rule(self) -> EpochRule | None:
+        return self.length if isinstance(self.length, EpochRule) else None
+
+    @property
+    def epochs(self) -> int:
+        return self.length.count if isinstance(self.length, EpochRule) else self.length
+
+    @field_validator("length", mode="before")
+    @classmethod
+    def _check_length(cls, value: Any) -> Any:
+        """Choosing the form here gives one error, and not one for each form."""
+        if isinstance(value, Mapping | EpochRule):
+            return EpochRule.model_validate(value)
+        return _EPOCHS.validate_python(value)
+
+    @field_validator("batch", mode="before")
+    @classmethod
+    def _check_batch(cls, value: Any) -> Any:
+        return value if value == "auto" else _BATCH.validate_python(value)
 
     @field_validator("loss", "augmentation")
     @classmethod

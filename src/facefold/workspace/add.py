@@ -15,7 +15,6 @@ from facefold.datasets.opening import dataset_name, open_raw
 from facefold.errors import UserError
 from facefold.faces import load_detector
 from facefold.identity.embedding import check_model
-from facefold.models.estimator import Estimator
 from facefold.models.registry import build_estimator
 from facefold.progress import Progress
 from facefold.protocols.registry import (
@@ -30,14 +29,12 @@ from facefold.settings.params import NAME, Params, SingleEntry, load_params
 from facefold.settings.paths import RAW
 from facefold.settings.preparation import DETECTOR_KEYS, Preparation, without_detector
 from facefold.settings.recipe import FER_LAYOUTS
-from facefold.settings.schema import nested
 from facefold.workspace.copying import import_dataset
 from facefold.workspace.plan import recipes_of
 from facefold.workspace.upgrade import check_current
 
 _LARGE = 5000  # Samples, beyond which the default SVMs work at `_SMALL_SIDE`.
 _SMALL_SIDE = 48
-_PICTURE_BUDGET = 120_000  # What the default network sees over all folds: a few minutes on a CPU.
 
 
 @dataclass(frozen=True)
@@ -131,12 +128,11 @@ def _experiments(
         own = list(dict.fromkeys(protocols)) or default_protocols(
             dataset.manifest, cheap=not estimator.validates
         )
-        fits = _count_fits(dataset, own)
-        # Nested, as `dvc exp run -S` reads the dots of a key as levels.
-        changes = {} if methods else nested(_within_minutes(estimator, dataset, fits))
+        _check_folds(dataset, own)
         planned[key] = {**entry, "protocols": own, "seeds": [0]}
-        if changes:
-            planned[key]["set"] = changes
+        if not methods and not estimator.validates and _is_large(dataset):
+            # Nested, as `dvc exp run -S` reads the dots of a key as levels.
+            planned[key]["set"] = {"input": {"size": _SMALL_SIDE}}
     return planned
 
 
@@ -150,24 +146,17 @@ def _plain(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", letters.lower()).strip("-")
 
 
-def _count_fits(dataset: RawData, protocols: Sequence[str]) -> int:
-    """Drawing the folds also refuses now, not in `dvc repro`, a protocol that cannot run."""
+def _check_folds(dataset: RawData, protocols: Sequence[str]) -> None:
+    """Drawing the folds refuses now, not in `dvc repro`, a protocol that cannot run."""
     check_protocols(protocols, 5)
     if {"cross-dataset", "leave-one-dataset-out"}.intersection(protocols):
         raise UserError("Add the sets first, then name them under `cross` in params.yaml.")
     manifest = dataset.manifest.assign(group=np.arange(len(dataset.manifest)))
-    drawn = [protocol for protocol in named(protocols, manifest, 5) if protocol != CLUSTER_KFOLD]
-    waiting = 5 if CLUSTER_KFOLD in protocols else 0  # Its folds need the faces.
-    return waiting + sum(len(make_folds(protocol, manifest)) for protocol in drawn)
+    for protocol in named(protocols, manifest, 5):
+        if protocol != CLUSTER_KFOLD:  # Its folds need the faces.
+            make_folds(protocol, manifest)
 
 
-def _within_minutes(estimator: Estimator, dataset: RawData, fits: int) -> dict[str, Any]:
-    """Changes that keep a default method to a few minutes on two cores."""
-    recipe = estimator.recipe
-    count, training = len(dataset.manifest), recipe.training
-    if not estimator.validates:
-        large = count > _LARGE and natural_size(dataset, np.arange(count)) > _SMALL_SIDE
-        return {"input.size": _SMALL_SIDE} if large else {}
-    trained = 0.7 * count
-    pictures = trained * ((training.frames or recipe.input.frames) if dataset.clips else 1)
-    return {"training.epochs": int(np.clip(_PICTURE_BUDGET / (fits * pictures), 1, 40))}
+def _is_large(dataset: RawData) -> bool:
+    count = len(dataset.manifest)
+    return count > _LARGE and natural_size(dataset, np.arange(count)) > _SMALL_SIDE

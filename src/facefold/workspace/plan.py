@@ -88,12 +88,15 @@ def _experiment_plans(params: Params) -> dict[str, Any]:
     for name, entry in params.every_experiment.items():
         try:
             check_protocols(entry.protocols, entry.folds)
-            recipes = _checked_recipes(entry)
+            recipes = _checked_recipes(entry, params)
         except UserError as error:
             raise UserError(f"{name}: {error}") from None
         plans[f"evaluate/{name}"] = {
             "code": _code("workspace.experiments", *ADAPTER_MODULES),
-            "files": [named_code(recipe) | named_files(recipe) for recipe in recipes],
+            "files": [
+                named_code(recipe) | named_files(recipe) | _teacher_files(recipe)
+                for recipe in recipes
+            ],
         }
         for recipe in recipes if name in params.experiments else ():
             key = value_digest([recipe.extraction.model_dump(), recipe.model.class_])
@@ -103,7 +106,7 @@ def _experiment_plans(params: Params) -> dict[str, Any]:
     return plans
 
 
-def _checked_recipes(entry: Entry) -> list[Recipe]:
+def _checked_recipes(entry: Entry, params: Params) -> list[Recipe]:
     """Each variant, as on stills and as on clips: which the data holds is not yet known."""
     recipes = []
     for recipe, changes in recipes_of(entry):
@@ -113,4 +116,19 @@ def _checked_recipes(entry: Entry) -> list[Recipe]:
     for name in (name for recipe in recipes for name in file_names(recipe)):
         if Path(name).resolve().is_relative_to(RESULTS.resolve()):
             raise UserError(f"DVC may replace {name} at any time; copy it elsewhere.")
+    exported = [Path("bundles", name) for name in params.exports]
+    for name in filter(None, (recipe.training.teacher for recipe in recipes)):
+        if any(Path(name).resolve().is_relative_to(out.resolve()) for out in (RESULTS, *exported)):
+            raise UserError(
+                f"DVC may replace {name} at any time; copy it elsewhere, or name the teacher's "
+                "recipe, as in pipelines/best.yaml."
+            )
     return recipes
+
+
+def _teacher_files(recipe: Recipe) -> dict[str, str | None]:
+    if not recipe.training.teacher:
+        return {}
+    from facefold.evaluation.teachers import teacher_files  # It loads pandas.
+
+    return teacher_files(recipe)

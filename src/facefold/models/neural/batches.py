@@ -1,12 +1,13 @@
 """Feeding a network: whole batches gathered from one tensor, with no work for each sample."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from facefold.errors import UserError
+from facefold.models.length import batch_size, epoch_steps
 from facefold.models.subset import Features, Subset, mapping
 from facefold.networks.process import seed_generators
 from facefold.parallel import ahead
@@ -17,7 +18,6 @@ from facefold.settings.recipe import Recipe
 Batch = tuple[Tensor, Tensor, dict[str, Tensor]]
 
 _HOST_BYTES = 2**30
-_LEAST_BATCH = 16  # Normalising over fewer samples is too noisy.
 
 
 class Feed:
@@ -85,16 +85,9 @@ class Epochs:
         self.train, self.training, self.seed, self.rank = train, training, seed, rank
         self.batches = Batches(train, device)
         self.number = 0
-        available = len(self._order(np.random.default_rng(seed)))
-        largest = min(available, max(available // training.least_batches, _LEAST_BATCH))
-        self.batch = min(training.batch, largest - largest % training.devices)
-        share, spare = divmod(self.batch, training.devices)
-        if training.devices > 1 and (spare or share < 2):
-            raise UserError(
-                f"{training.devices} devices cannot each take an equal share, of two or more, of "
-                f"{self.batch} samples; change training.batch or training.devices."
-            )
-        self.steps = training.steps or available // self.batch
+        self.available = len(self._order(np.random.default_rng(seed)))
+        self.batch = batch_size(training, self.available)
+        self.steps = epoch_steps(training, self.available, self.batch)
 
     def __len__(self) -> int:
         return self.steps
@@ -102,13 +95,21 @@ class Epochs:
     def __iter__(self) -> Iterator[Batch]:
         rng = np.random.default_rng([self.seed, self.number])
         seed_generators(int(rng.integers(2**62)) + self.rank)  # For augmentation and dropout.
-        order = self._order(rng)
-        while len(order) < self.steps * self.batch:
-            order = np.concatenate([order, self._order(rng)])
         shape = self.steps, self.training.devices, -1
-        batches = list(order[: self.steps * self.batch].reshape(shape)[:, self.rank])
+        batches = list(self._samples(rng).reshape(shape)[:, self.rank])
         for values, labels, columns in self.batches(batches):
             yield self._some_frames(values), labels, columns
+
+    def _samples(self, rng: np.random.Generator) -> np.ndarray:
+        """This epoch's, as places in `train`."""
+        count, start = self.steps * self.batch, 0
+        if self.training.rule and count <= self.available - self.batch:
+            # Epochs shorter than a pass go on from each other, so that no sample is left out.
+            first, start = divmod(self.number * count, self.available)
+            rngs = [np.random.default_rng([self.seed, first + later, 1]) for later in (0, 1)]
+        else:
+            rngs = [rng] * math.ceil(count / self.available)
+        return np.concatenate([self._order(each) for each in rngs])[start : start + count]
 
     def _order(self, rng: np.random.Generator) -> np.ndarray:
         if self.training.balance == "oversample":

@@ -115,6 +115,7 @@ class _Training:
             fitted.ran = {
                 "epoch": best_epoch(fitted.curve)["epoch"],
                 "batch": epochs.batch,
+                "steps": epochs.steps,
                 **logged,
             }
             encoder: Any = getattr(members(network)[0], "encoder", None)
