@@ -16,6 +16,14 @@ def pytest_configure():
     os.environ["HF_HUB_OFFLINE"] = "1"
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from facefold.networks.gpus import chosen_gpus
+
+        if not chosen_gpus():
+            pytest.skip("needs a CUDA GPU")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """A folder of real data sets, whose terms keep them out of the repository."""
@@ -32,7 +40,7 @@ def _own_surroundings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in ("MLFLOW_TRACKING_URI", "FACEFOLD_CACHE", "DVC_ROOT"):
             patch.delenv(name, raising=False)
-        for name in ("FACEFOLD_SCHEDULER", "OPTUNA_STORAGE"):
+        for name in ("FACEFOLD_SCHEDULER", "OPTUNA_STORAGE", "FACEFOLD_DEVICE"):
             patch.delenv(name, raising=False)
         patch.setenv("FACEFOLD_WEIGHTS", str(weights))
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

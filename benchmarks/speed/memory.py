@@ -26,7 +26,7 @@ fit_network(Recipe.parse(recipe, ""), train, train.take(rows[:64]), 0)
 """
 FEEDING = """
 import numpy as np, torch
-from facefold.models.neural.batches import Feed
+from facefold.models.neural.feed import Feed
 from facefold.models.subset import Features
 
 values = np.load("values.npy", mmap_mode="r")

@@ -73,10 +73,10 @@ def test_a_worker_that_cannot_see_the_workspace_says_so(tmp_path):
         worker.perform(b"", worker.software(), tmp_path / "elsewhere", tmp_path)
 
 
-def test_workers_of_one_machine_put_different_gpus_first(tmp_path, monkeypatch):
+def test_workers_of_one_machine_take_the_gpus_in_turn(tmp_path, monkeypatch):
     monkeypatch.setattr(worker, "gettempdir", lambda: tmp_path)
     seats = [worker.seat.__wrapped__() for _ in range(3)]
-    assert [worker.own_first(["4", "7"], number) for number, _ in seats] == ["4,7", "7,4", "4,7"]
+    assert [number for number, _ in seats] == [0, 1, 2]
     seats[1][1].release()  # As when its worker dies.
     assert worker.seat.__wrapped__()[0] == 1
 

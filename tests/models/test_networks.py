@@ -14,7 +14,7 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 from facefold.errors import UserError
 from facefold.features.extract import Extractor
 from facefold.models.network import NetworkEstimator
-from facefold.models.neural import batches, training
+from facefold.models.neural import batches, feed, training
 from facefold.models.neural.fitted import FittedNetwork
 from facefold.networks.encoders import Centre
 
@@ -106,7 +106,7 @@ def test_flip_consistency_makes_mirror_images_agree():
 
 def test_data_too_large_for_memory_trains_alike(monkeypatch, tmp_path):
     resident = scores(fit({}))
-    monkeypatch.setattr(batches, "_HOST_BYTES", 0)
+    monkeypatch.setattr(feed, "_HOST_BYTES", 0)
     np.save(tmp_path / "values.npy", STILLS.features.values)
     mapped = toys.samples(np.load(tmp_path / "values.npy", mmap_mode="r"), STILLS.targets)
     np.testing.assert_array_equal(scores(fit({}, mapped)), resident)

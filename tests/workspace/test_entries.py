@@ -43,7 +43,7 @@ def records_of(entry, names):
         generate(Path("data/raw", name), people=2, takes=3, size=32, seed=seed)
         stages.faces(name, SILENT)
     planned = experiments_of(load_params(Path()), "e")
-    return [record for folder, own in planned for record in own.run(folder, 1, None, SILENT)]
+    return [record for folder, own in planned for record in own.run(folder, None, SILENT)]
 
 
 def test_other_data_sets_than_the_records_are_a_mismatch():

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from facefold.cli.options import Device
 from facefold.settings.defaults import SMOOTHING
 
 Model = Annotated[Path | None, Option(help="A bundle; by default, the one that facefold ships.")]
@@ -36,13 +37,16 @@ def export(
     balance: Annotated[
         float | None, Option(help="From 0, the training data's class shares, to 1, equal ones.")
     ] = None,
+    device: Device = None,
 ) -> None:
     """Fit an experiment's final model, write its bundle, and register it in MLflow."""
     from facefold.cli.terminal import showing_progress
     from facefold.deploy.export import export
 
     with showing_progress() as progress:
-        folder = export(experiment, out, name=name, balance=balance, progress=progress)
+        folder = export(
+            experiment, out, name=name, balance=balance, device=device, progress=progress
+        )
     print(f"Bundle: {folder}")
 
 
@@ -97,6 +101,7 @@ def predict(
     seconds: Annotated[
         float | None, Option(min=0.001, help="Read only this much of a video.")
     ] = None,
+    device: Device = None,
 ) -> None:
     """Name the expression of each face in pictures, videos or a camera."""
     from facefold.cli.terminal import showing_progress
@@ -110,6 +115,7 @@ def predict(
             detector_weights=detector_weights,
             cropped=cropped,
             smoothing=smoothing,
+            device=device,
             progress=progress,
         )
         workflow.predict(
@@ -132,6 +138,7 @@ def serve(
     detector: Detector = None,
     detector_weights: Weights = None,
     smoothing: Smoothing = SMOOTHING,
+    device: Device = None,
 ) -> None:
     """Serve the live page and its HTTP API, to this machine only."""
     from facefold.cli.terminal import announce
@@ -139,6 +146,10 @@ def serve(
     from facefold.serving.server import run
 
     predictor = Predictor(
-        model, detector=detector, detector_weights=detector_weights, smoothing=smoothing
+        model,
+        detector=detector,
+        detector_weights=detector_weights,
+        smoothing=smoothing,
+        device=device,
     )
     run(predictor, port, partial(announce, browser=browser))

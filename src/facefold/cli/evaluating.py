@@ -54,6 +54,7 @@ def evaluate(
     out: Annotated[Path, Option(help="The folder for records.")] = EVALUATIONS,
     threads: Annotated[int | None, Option(help="Threads a fit; results depend on it.")] = None,
     workers: Annotated[int | None, Option(min=1, help="Fits at a time; they do not.")] = None,
+    device: options.Device = None,
     track: Annotated[bool, Option(help="Log to MLflow.")] = True,
     as_json: options.Json = False,
     cropped: options.Cropped = False,
@@ -99,6 +100,7 @@ def evaluate(
                 out=out,
                 threads=threads,
                 workers=workers,
+                device=device,
                 track=track,
                 progress=progress,
             )

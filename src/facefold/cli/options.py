@@ -106,6 +106,10 @@ Protocols = Annotated[
         "learning-curve. Repeatable; by default, those that suit the data.",
     ),
 ]
+Device = Annotated[
+    str | None,
+    Option(help="auto, cpu, mps, cuda or cuda:0,1; by default $FACEFOLD_DEVICE, or auto."),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 ShowFaces = Annotated[
     Faces | None,

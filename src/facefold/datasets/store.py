@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from facefold import cache
+from facefold.devices import computing_on, device_choice
 from facefold.errors import UserError
 from facefold.features.pixels import preprocess
 from facefold.files import atomic, read_json
@@ -53,21 +54,28 @@ class Dataset:
         """`width`, `height`, `bytes`, `sharpness` and `border` of each uncropped image."""
         return np.load(self.folder / "originals.npy", mmap_mode="r")
 
-    def features(self, descriptor: str, **settings: Any) -> np.ndarray:
+    def features(
+        self, descriptor: str, *, device: str | None = None, **settings: Any
+    ) -> np.ndarray:
         """float32 (N, D): `hog`, `lbp`, `pixels`, `swift`, or a timm model's pooled maps.
 
-        `settings` are those of a recipe's `input`, with the same defaults.
+        `settings` are those of a recipe's `input`, with the same defaults. `device` is where a
+        network computes them.
 
         >>> data.features("hog", size=48, equalise=True).shape[1]
         900
         """
-        from facefold.features.extract import idle_inputs
+        from facefold.features.extract import has_network, idle_inputs
         from facefold.settings.recipe import Extraction, Input
 
         if idle := settings.keys() & {"probes", *idle_inputs(descriptor, self.clips)}:
             raise UserError(f"{min(idle)} has no effect on {descriptor} of this data; remove it.")
         chosen = Input.parse({**settings, "descriptor": descriptor, "probes": 0}, "features")
-        return self.tensors(Extraction(**chosen.model_dump())).values
+        extraction = Extraction(**chosen.model_dump())
+        if device and device_choice(device).insists_on_gpu and not has_network(extraction):
+            raise UserError(f"device has no effect on {descriptor}; remove it.")
+        with computing_on(device):
+            return self.tensors(extraction).values
 
     def folds(self, protocol: Any, count: int = 5) -> list["Fold"]:
         """The folds that `evaluate` uses, each with `train`, `validation` and `test` rows.

@@ -15,7 +15,9 @@ from facefold.deploy.card import model_card
 from facefold.deploy.final import FinalModel, final_model
 from facefold.deploy.graph import bundle_graph
 from facefold.deploy.recorded import find_records, recorded_experiment
+from facefold.devices import computing_on
 from facefold.errors import UserError
+from facefold.evaluation.experiment import refuse_idle_device
 from facefold.features.extract import Extractor
 from facefold.inference.bundle import BUNDLES, Bundle, Crops, Description, check_target
 from facefold.media import MediaError
@@ -25,10 +27,11 @@ from facefold.settings.params import Export, load_params
 from facefold.settings.paths import is_workspace, workspace_root
 from facefold.settings.preparation import Preparation
 from facefold.settings.recipe import FER_LAYOUTS
+from facefold.spinning import spinning_only_when_idle
 from facefold.tracking.registry import register
 
 _CHECKED = 16  # Samples on which bundle and model must agree,
-_TOLERANCE = 0.05  # in probability. The model may have run in bfloat16.
+_TOLERANCE = 0.05  # in probability. A frozen backbone's features are stored rounded.
 
 
 def export(
@@ -39,6 +42,7 @@ def export(
     balance: float | None = None,
     model: Any = None,
     data: Dataset | Sequence[Dataset] | None = None,
+    device: str | None = None,
     track: bool = True,
     progress: Progress = SILENT,
 ) -> Path:
@@ -50,6 +54,7 @@ def export(
         name: On its card and in MLflow.
         balance: From 0, the training data's shares of the classes, to 1, equal ones.
         model, data: The objects that were evaluated, if the records come from another process.
+        device: Where the final model is fitted, as in `evaluate`.
         track: Whether to register it in MLflow.
 
     >>> bundle = facefold.export(facefold.evaluate(data, "hog-svm", "loso"))
@@ -67,8 +72,12 @@ def export(
     folder = Path(out or BUNDLES / own_name)
     check_target(folder)
 
-    final = final_model(recorded_experiment(records[0], model, data, progress), records, progress)
-    bundle = _bundle(final, settings.name or own_name, records)
+    recorded = recorded_experiment(records[0], model, data, progress)
+    refuse_idle_device([recorded], device)
+    entry = params.every_experiment.get(run["experiment"].partition("/")[0]) if params else None
+    with computing_on(device or (entry and entry.device)), spinning_only_when_idle():
+        final = final_model(recorded, records, progress)
+        bundle = _bundle(final, settings.name or own_name, records)
     if settings.balance:
         description = replace(bundle.description, offsets=_offsets(final, settings.balance))
         bundle = Bundle(description, bundle.model)

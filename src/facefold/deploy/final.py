@@ -98,5 +98,6 @@ def _repeats(fit: Fit, tuned: Tuned, record: Record) -> bool:
     answers = answers[(answers["seed"] == fit.seed) & (answers["predicted"] != NO_ANSWER)]
     recorded = answers[[PROBABILITY + label for label in fit.development.labels]].to_numpy()
     given = fit.probabilities(tuned.model)
-    tolerance = 0.05 if "bfloat16" in fit.device + record.run["device"] else 1e-3
+    # Older records were scored in bfloat16, and a frozen backbone still runs in 16 bits.
+    tolerance = 0.05 if "float16" in fit.device + record.run["device"] else 1e-3
     return given.shape == recorded.shape and np.allclose(given, recorded, atol=tolerance)

@@ -10,8 +10,10 @@ from typing import Any
 from joblib import Parallel, ParallelBackendBase, delayed
 
 from facefold.cache import cache_folder
+from facefold.devices import device_choice
 from facefold.errors import UserError
 from facefold.evaluation.fit import Fit
+from facefold.evaluation.scheduling import Call, train_trials_ahead
 from facefold.evaluation.worker import device, perform, software
 from facefold.models.pickling import WorkPickler
 from facefold.progress import Progress
@@ -22,14 +24,10 @@ except ImportError:
     raise UserError("FACEFOLD_SCHEDULER needs Dask; install facefold's extra `dask`.") from None
 
 
-Call = tuple[Any, ...]  # A method of Fit, a fit, and the method's arguments.
-
-
-def device_of_workers(address: str, wanted: int, progress: Progress) -> str:
-    """The first worker's. A fit refuses to run on another kind."""
+def device_of_workers(address: str, progress: Progress) -> str:
+    """Any worker's. A fit refuses to run on another kind."""
     with _connected(address, progress) as client:
-        first = min(client.nthreads())
-        return client.run(device, wanted, workers=[first])[first]
+        return client.submit(device, _asked(), pure=False).result()
 
 
 def run_on_cluster(address: str, fits: Sequence[Fit], most: int | None, progress: Progress) -> None:
@@ -38,7 +36,8 @@ def run_on_cluster(address: str, fits: Sequence[Fit], most: int | None, progress
         TemporaryDirectory(dir=cache_folder(), ignore_cleanup_errors=True) as scratch,
         _connected(address, progress) as client,
     ):
-        pickler, setting = WorkPickler(Path(scratch)), (software(), Path.cwd(), Path(scratch))
+        pickler = WorkPickler(Path(scratch))
+        setting = software(), Path.cwd(), Path(scratch), _asked()
 
         def run(calls: list[Call]) -> list[Any]:
             tasks = [delayed(perform)(pickler.dumps(call), *setting) for call in calls]
@@ -47,28 +46,14 @@ def run_on_cluster(address: str, fits: Sequence[Fit], most: int | None, progress
         def workers() -> int:
             return min(len(client.nthreads()), most or 2**31)
 
-        _train_trials_ahead([fit for fit in fits if fit.trains_trials], run, workers)
+        train_trials_ahead(fits, run, workers)
         run([(Fit.run, fit) for fit in fits])
 
 
-def _train_trials_ahead(
-    searches: list[Fit], run: Callable[[list[Call]], list[Any]], workers: Callable[[], int]
-) -> None:
-    """In rounds, for as long as each search can have two workers or more."""
-    tried: set[tuple[int, tuple[int, ...]]] = set()
-    while searches and (width := workers() // len(searches)) >= 2:
-        foreseen = run([(Fit.train_ahead, fit) for fit in searches])
-        # A round that comes again has left nothing that the search can use.
-        rounds = {(number, tuple(trials[:width])) for number, trials in enumerate(foreseen)} - tried
-        calls = [
-            (Fit.train_ahead, searches[number], trial)
-            for number, trials in sorted(rounds)
-            for trial in trials
-        ]
-        if not calls:
-            return
-        run(calls)
-        tried |= rounds
+def _asked() -> str | None:
+    """The device, unless that is left to each worker."""
+    choice = device_choice()
+    return None if choice.kind == "auto" else str(choice)
 
 
 @contextmanager

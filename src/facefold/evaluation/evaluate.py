@@ -10,7 +10,7 @@ import pandas as pd
 
 from facefold.errors import UserError
 from facefold.evaluation.expanding import check_request
-from facefold.evaluation.experiment import Experiment
+from facefold.evaluation.experiment import Experiment, refuse_idle_device
 from facefold.evaluation.request import Request
 from facefold.files import value_digest
 from facefold.models.fingerprint import fingerprint
@@ -43,6 +43,7 @@ def evaluate(
     out: str | PathLike[str] = EVALUATIONS,
     threads: int | None = None,
     workers: int | None = None,
+    device: str | None = None,
     track: bool = True,
     progress: Progress = SILENT,
 ) -> list[Record]:
@@ -61,6 +62,8 @@ def evaluate(
         preparation: The keys of a data set in `params.yaml`.
         test: Another data set to test on, or a list of them.
         name: What the method is called in the report.
+        workers: Fits at a time. By default, as many as fill the cores or the GPUs.
+        device: `auto`, `cpu`, `mps`, `cuda` for every GPU, or some of them, as `cuda:0,1`.
         track: Whether to log to MLflow.
 
     Raises:
@@ -76,12 +79,11 @@ def evaluate(
     )
     methods, protocols = _several(method), _several(protocols)
     changes, grid = _settings(set, "set"), _settings(grid, "grid")
-    study = Study.parse({"seeds": _several(seeds), "folds": folds, "threads": threads}, "")
+    means = {"threads": threads, "workers": workers, "device": device}
+    study = Study.parse({"seeds": _several(seeds), "folds": folds, **means}, "")
     check_protocols(protocols, folds)
     if Path(out).is_file():
         raise UserError(f"{out} is a file; --out takes the folder for records.")
-    if workers is not None and workers < 1:
-        raise UserError(f"workers is the number of fits at a time, so it cannot be {workers}.")
     if not methods and "model.class" in changes:
         methods = [changes.pop("model.class")]
     if name and len(methods) > 1:
@@ -100,7 +102,12 @@ def evaluate(
         tracker.prepare()
 
     if predictions is not None:
-        idle = {"--model": model, "--validation-only": validation_only, "--workers": workers}
+        idle = {
+            "--model": model,
+            "--validation-only": validation_only,
+            "--workers": workers,
+            "--device": device,
+        }
         _refuse("--predictions", {**training, **idle, "second protocol": protocols[1:]})
         check_request(1, 0, protocols, validation_only)
         if folds != 5 and not protocols:
@@ -111,7 +118,7 @@ def evaluate(
         return records
     if model is not None:
         _refuse("A finished --model", {**training, "protocol": protocols, "--folds": folds != 5})
-        experiments = [request.scoring(model, name, validation_only)]
+        experiments = [request.scoring(model, name, validation_only, study.device)]
     elif methods:
         check_request(len(request.sources), len(request.tests), protocols, validation_only)
         settings = [{**changes, **variant} for variant in variants(grid, changes)]
@@ -122,9 +129,10 @@ def evaluate(
     else:
         raise UserError("Name a --method to train, such as hog-svm, a --model or --predictions.")
 
+    refuse_idle_device(experiments, study.device)
     records = []
     for experiment in experiments:
-        own = experiment.run(Path(out, _folder(experiment)), workers, tracker, progress)
+        own = experiment.run(Path(out, _folder(experiment)), tracker, progress)
         if tracker:
             tracker.sync(own)
         records += own

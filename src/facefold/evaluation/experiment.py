@@ -8,6 +8,7 @@ from typing import Any
 
 from facefold.datasets.joining import Selection, select
 from facefold.datasets.store import Dataset
+from facefold.devices import computing_on, device_choice
 from facefold.errors import UserError
 from facefold.evaluation.command import reproducing_command
 from facefold.evaluation.distillation import teachers_answers
@@ -17,7 +18,7 @@ from facefold.evaluation.planning import inputs_of, plan_fits
 from facefold.evaluation.recording import make_head, score_and_write
 from facefold.evaluation.runner import run_fits
 from facefold.evaluation.weights import stamped, starting_data, trained_on, with_weights_columns
-from facefold.features.extract import SWIFT
+from facefold.features.extract import SWIFT, has_network
 from facefold.progress import Progress
 from facefold.protocols.protocol import Fold
 from facefold.protocols.registry import CLUSTER_KFOLD, make_folds, named
@@ -35,7 +36,7 @@ class Experiment:
     train: Sequence[Dataset]
     test: Dataset | None
     protocols: Sequence[Any]  # Names, or scikit-learn splitters.
-    study: Study = field(default_factory=Study)  # Its seeds, folds and threads.
+    study: Study = field(default_factory=Study)  # Its seeds, folds and means.
     validation_only: bool = False
     stage: str | None = None  # The DVC stage that runs it, if one does.
 
@@ -43,9 +44,18 @@ class Experiment:
     def sets(self) -> list[Dataset]:
         return [*self.train, self.test] if self.test else list(self.train)
 
-    def run(
-        self, target: Path, workers: int | None, tracker: Tracker | None, progress: Progress
-    ) -> list[Record]:
+    @property
+    def can_use_gpu(self) -> bool:
+        estimator = self.method.estimator
+        return bool(estimator.devices or estimator.labels) or has_network(
+            estimator.recipe.extraction
+        )
+
+    def run(self, target: Path, tracker: Tracker | None, progress: Progress) -> list[Record]:
+        with computing_on(self.study.device):
+            return self._run(target, tracker, progress)
+
+    def _run(self, target: Path, tracker: Tracker | None, progress: Progress) -> list[Record]:
         selection = self.selection(progress)
         # Every protocol is checked before any is trained.
         protocols = named(self.protocols, selection.manifest, self.study.folds)
@@ -57,7 +67,9 @@ class Experiment:
         with tracker or nullcontext():  # So that no protocol waits for MLflow.
             for protocol, (selection, folds) in plans.items():
                 study = self.study
-                taught = teachers_answers(self.method, selection, folds, workers, progress)
+                taught = teachers_answers(
+                    self.method, selection, folds, self.study.workers, progress
+                )
                 fits = plan_fits(
                     self.method, inputs, folds, study.seeds, study.threads, progress, taught
                 )
@@ -65,7 +77,7 @@ class Experiment:
                 head = make_head(stated, selection, tensors, folds)
                 watch = tracker.watch(head) if tracker else nullcontext(lambda *epoch: None)
                 with watch as on_epoch:
-                    run_fits(fits, workers, f"{self.label}, {protocol}", progress, on_epoch)
+                    run_fits(fits, study.workers, f"{self.label}, {protocol}", progress, on_epoch)
                     gathered = gather(inputs, folds, fits)
                     weights = self._weights(gathered.weights, selection, folds[0])
                     folder = target / protocol
@@ -146,6 +158,15 @@ class Experiment:
         data = starting_data(self.method.recipe, selection)
         data += trained_on(selection, fold.development)
         return {f"weights-{seed}.safetensors": stamped(file, data) for seed, file in files.items()}
+
+
+def refuse_idle_device(experiments: Sequence[Experiment], device: str | None) -> None:
+    wants_gpu = device is not None and device_choice(device).insists_on_gpu
+    if wants_gpu and not any(each.can_use_gpu for each in experiments):
+        raise UserError(
+            f"The device {device} has no effect on {experiments[0].label}, which runs on the CPU; "
+            "remove it."
+        )
 
 
 def _refuse_testing_on_fer(protocol: Any, selection: Selection) -> None:

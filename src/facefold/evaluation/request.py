@@ -76,10 +76,12 @@ class Request:
                     validation_only,
                 )
 
-    def scoring(self, model: Any, name: str | None, validation_only: bool) -> Experiment:
+    def scoring(
+        self, model: Any, name: str | None, validation_only: bool, device: str | None
+    ) -> Experiment:
         if not isinstance(model, str | PathLike):
             raise UserError("`model` names a bundle; give a model to train as `method`.")
-        bundle = load_bundle(find_bundle(Path(model)))
+        bundle = load_bundle(find_bundle(Path(model)), device)
         for key, value in framing(bundle).items():
             if self.preparation.get(key, value) != value:
                 raise UserError(f"The model needs crops whose {key} is {value}; drop that setting.")

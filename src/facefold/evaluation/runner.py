@@ -4,20 +4,16 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from joblib import Parallel, cpu_count, delayed, parallel_config
-from threadpoolctl import threadpool_limits
+from typing import TYPE_CHECKING
 
 from facefold.evaluation.fit import Fit
-from facefold.evaluation.worker import run_pickled
+from facefold.evaluation.local import run_here
 from facefold.files import read_json
 from facefold.models.estimator import Estimator
-from facefold.models.pickling import WorkPickler
-from facefold.orphans import end_with_parent
 from facefold.progress import SILENT, Progress
-from facefold.tracking import OnEpoch
+
+if TYPE_CHECKING:
+    from facefold.tracking import OnEpoch
 
 
 def device_for(estimator: Estimator, progress: Progress) -> str:
@@ -25,7 +21,7 @@ def device_for(estimator: Estimator, progress: Progress) -> str:
     if estimator.devices and (scheduler := os.environ.get("FACEFOLD_SCHEDULER")):
         from facefold.evaluation.cluster import device_of_workers
 
-        return device_of_workers(scheduler, estimator.devices, progress)
+        return device_of_workers(scheduler, progress)
     return estimator.device()
 
 
@@ -34,7 +30,7 @@ def run_fits(
     workers: int | None = None,
     task: str = "Fitting",
     progress: Progress = SILENT,
-    on_epoch: OnEpoch = lambda seed, fold, epoch: None,
+    on_epoch: "OnEpoch" = lambda seed, fold, epoch: None,
 ) -> None:
     """Run those of `fits` that are not finished."""
     pending = list({fit.folder: fit for fit in fits if not fit.is_finished}.values())
@@ -64,29 +60,7 @@ def run_fits(
 
             run_on_cluster(scheduler, pending, workers, progress)
         else:
-            _run_here(pending, workers)
-
-
-def _run_here(fits: Sequence[Fit], workers: int | None) -> None:
-    estimator, threads = fits[0].estimator, fits[0].threads
-    if workers is None:
-        on_gpu = not fits[0].device.startswith("cpu")
-        workers = 1 if on_gpu else max(1, cpu_count() // max(threads, estimator.devices))
-    workers = min(workers, len(fits))
-    with threadpool_limits(threads):
-        if workers == 1 or estimator.shares_process:
-            Parallel(workers, "threading", batch_size=1)(delayed(fit.run)() for fit in fits)
-            return
-        processes = parallel_config(
-            "loky",
-            inner_max_num_threads=threads,
-            initializer=end_with_parent,
-            initargs=(os.getpid(),),
-        )
-        with processes, TemporaryDirectory() as scratch:
-            pickler = WorkPickler(Path(scratch))
-            calls = (pickler.dumps((Fit.run, fit)) for fit in fits)
-            Parallel(workers, batch_size=1)(delayed(run_pickled)(c, Path.cwd()) for c in calls)
+            run_here(pending, workers, progress)
 
 
 @contextmanager

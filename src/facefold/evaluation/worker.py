@@ -1,11 +1,15 @@
 """What a worker does with a task: make itself like the process that sent it, then run it."""
 
+import gc
 import os
 import pickle
+import sys
 import threading
-from contextlib import chdir, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager, suppress
 from functools import cache
 from getpass import getuser
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from socket import gethostname
@@ -15,10 +19,14 @@ from typing import Any
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
+from facefold.devices import VARIABLE, Choice, computing_on
 from facefold.errors import UserError
+from facefold.evaluation.fit import Fit
 from facefold.evaluation.provenance import library_versions
+from facefold.evaluation.scheduling import places_here
 from facefold.files import value_digest
 from facefold.models.registry import ADAPTER_MODULES
+from facefold.orphans import end_with_parent
 from facefold.sources import code_digest
 
 _ONE_FIT = threading.Lock()  # A process has one random generator and one working directory.
@@ -32,28 +40,31 @@ def software() -> dict[str, str]:
     return {**library_versions(), "facefold": value_digest(digests)}
 
 
-def device(wanted: int) -> str:
+def start(parent: int, places: Sequence[Choice], shares_trials: bool) -> None:
+    """A worker of this machine keeps to one place, as it would take memory in each that it used."""
+    end_with_parent(parent)
+    os.environ[VARIABLE] = str(_own(places))
+    if shares_trials:  # Or round after round would wait for some worker to load it.
+        import_module("facefold.models.neural.training")
+
+
+def run_pickled(call: bytes, directory: Path) -> Any:
+    """`call` holds a method of Fit, a fit, and the method's arguments."""
+    with _one_task(directory):
+        return _run(*pickle.loads(call))
+
+
+def device(asked: str | None) -> str:
+    """What a Dask worker would train on. Its GPUs are all of one model."""
     from facefold.networks.hardware import best_device, describe
 
-    _take_gpus(wanted)
-    return describe(best_device())
+    with _ONE_FIT, computing_on(asked):
+        return describe(best_device())
 
 
-def run_pickled(call: bytes, directory: Path, on_cluster: bool = False) -> Any:
-    """`call` holds a method of Fit, a fit, and the method's arguments."""
-    with _ONE_FIT, chdir(directory):
-        method, fit, *arguments = pickle.loads(call)
-        wanted = fit.estimator.devices
-        if on_cluster and wanted and (own := device(wanted)) != fit.device:
-            raise UserError(
-                f"The worker on {gethostname()} has {own}, but another has {fit.device}; "
-                "a record's fits share one kind of device, so stop one of them."
-            )
-        with threadpool_limits(fit.threads):
-            return method(fit, *arguments)
-
-
-def perform(call: bytes, expected: dict[str, str], directory: Path, scratch: Path) -> Any:
+def perform(
+    call: bytes, expected: dict[str, str], directory: Path, scratch: Path, asked: str | None = None
+) -> Any:
     """`run_pickled` on a Dask worker, which may be set up otherwise than the sender."""
     if other := [name for name in expected if software().get(name) != expected[name]]:
         raise UserError(
@@ -66,26 +77,44 @@ def perform(call: bytes, expected: dict[str, str], directory: Path, scratch: Pat
                 f"The worker on {gethostname()} cannot see {folder}; keep the workspace and "
                 "its cache on a file system that the workers share."
             )
-    return run_pickled(call, directory, on_cluster=True)
+    with _one_task(directory), computing_on(asked):
+        return _run_on_own_gpus(*pickle.loads(call))
 
 
-def _take_gpus(wanted: int) -> None:
-    """Where workers see the same GPUs, each puts its own first, before CUDA reads the list."""
-    import torch
-
-    if not torch.cuda.is_initialized() and (total := torch.cuda.device_count()) > wanted:
-        os.environ["CUDA_VISIBLE_DEVICES"] = own_first(_given_gpus(total), wanted * seat()[0])
-
-
-@cache
-def _given_gpus(total: int) -> list[str]:
-    given = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return given.split(",") if given else list(map(str, range(total)))
+def release_gpu_memory() -> None:
+    """torch keeps what it has freed, which other processes then lack."""
+    torch = sys.modules.get("torch")
+    if torch and torch.cuda.is_initialized():
+        gc.collect()  # A Trainer and the data that it was fed are a cycle.
+        torch.cuda.empty_cache()
 
 
-def own_first(gpus: list[str], place: int) -> str:
-    place %= len(gpus)
-    return ",".join(gpus[place:] + gpus[:place])
+@contextmanager
+def _one_task(directory: Path) -> Iterator[None]:
+    with _ONE_FIT, chdir(directory):
+        yield
+        release_gpu_memory()
+
+
+def _run(method: Callable[..., Any], fit: Fit, *arguments: Any) -> Any:
+    with threadpool_limits(fit.threads):
+        return method(fit, *arguments)
+
+
+def _run_on_own_gpus(method: Callable[..., Any], fit: Fit, *arguments: Any) -> Any:
+    wanted = fit.estimator.devices
+    with computing_on(_own(places_here(wanted)) if wanted else None):
+        if wanted and (own := fit.estimator.device()) != fit.device:
+            raise UserError(
+                f"The worker on {gethostname()} has {own}, but another has {fit.device}; "
+                "a record's fits share one kind of device, so stop one of them."
+            )
+        return _run(method, fit, *arguments)
+
+
+def _own(places: Sequence[Choice]) -> Choice:
+    """Workers that see the same GPUs take them in turn."""
+    return places[seat()[0] % len(places)] if len(places) > 1 else places[0]
 
 
 @cache

@@ -51,10 +51,13 @@ class Extractor:
         return values if self.network is None else self.network.extract(values)
 
 
+def has_network(extraction: Extraction) -> bool:
+    return bool(extraction.backbone) or extraction.descriptor not in (None, *DESCRIPTORS)
+
+
 def library_versions(extraction: Extraction) -> list[str]:
     """Of those that compute it. timm's also decides which weights a model's name stands for."""
-    has_network = extraction.backbone or extraction.descriptor not in (None, *DESCRIPTORS)
-    names = ("numpy", "torch", "timm") if has_network else ("numpy",)
+    names = ("numpy", "torch", "timm") if has_network(extraction) else ("numpy",)
     return [cv2.__version__, *map(version, names)]
 
 

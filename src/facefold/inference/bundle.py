@@ -65,13 +65,21 @@ class Description:
 
 
 class Bundle:
-    def __init__(self, description: Description, model: bytes, folder: Path | None = None) -> None:
+    def __init__(
+        self,
+        description: Description,
+        model: bytes,
+        folder: Path | None = None,
+        device: str | None = "cpu",
+    ) -> None:
         self.description, self.model, self.folder = description, model, folder
         self.labels, self.crops = description.labels, description.crops
-        self._runtime = Runtime(model)
+        self._runtime = Runtime(model, device=device)
+        self.device = self._runtime.device
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Bundle, (self.description, self.model, self.folder)  # A session cannot be pickled.
+        # A session cannot be pickled.
+        return Bundle, (self.description, self.model, self.folder, self.device)
 
     @cached_property
     def digest(self) -> str:
@@ -120,7 +128,7 @@ class Bundle:
             write_json(draft / DESCRIPTION, head | asdict(self.description))
 
 
-def load_bundle(folder: Path) -> Bundle:
+def load_bundle(folder: Path, device: str | None = "cpu") -> Bundle:
     if folder.suffix == ".onnx":
         raise UserError(f"{folder} is a bare model; wrap it as a bundle with `facefold import`.")
     if not (folder / DESCRIPTION).is_file():
@@ -138,7 +146,7 @@ def load_bundle(folder: Path) -> Bundle:
     model = (folder / MODEL).read_bytes()
     if _sha256(model) != expected:
         raise UserError(f"{folder / MODEL} is not the model that was bundled; copy it again.")
-    return Bundle(description, model, folder.absolute())
+    return Bundle(description, model, folder.absolute(), device)
 
 
 def find_bundle(model: str | Path | None) -> Path:

@@ -41,6 +41,7 @@ class Predictor:
     `model` is a bundle's folder, by default the shipped one. Without a `detector` it takes the
     one that the bundle was trained behind, or else YuNet, or where that cannot be had Viola-Jones.
     `smoothing` is the time, in seconds, over which a face's probabilities are averaged in video.
+    `device` is `cpu` or `cuda`; by default a GPU, if the installed ONNX Runtime can use one.
     """
 
     def __init__(
@@ -51,13 +52,14 @@ class Predictor:
         detector_weights: str | PathLike[str] | None = None,
         cropped: bool = False,
         smoothing: float = SMOOTHING,
+        device: str | None = None,
         progress: Progress = LOGGED,
     ) -> None:
         if not 0 <= smoothing < math.inf:
             raise UserError(f"smoothing is in seconds, from 0 up, not {smoothing}.")
         if cropped and (detector not in (None, "none") or detector_weights):
             raise UserError("Face crops need no detector; drop it, or drop --cropped.")
-        self.bundle = load_bundle(find_bundle(None if model is None else Path(model)))
+        self.bundle = load_bundle(find_bundle(None if model is None else Path(model)), device)
         self.labels, self.smoothing = self.bundle.labels, smoothing
         weights = Path(detector_weights) if detector_weights else None
         self.detector = _detector("none" if cropped else detector, weights, self.bundle, progress)

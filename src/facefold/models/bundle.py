@@ -34,7 +34,7 @@ class BundleEstimator(Estimator):
         return self.template.labels
 
     def device(self) -> str:
-        return "cpu (ONNX Runtime)"
+        return f"{self.template.device.partition(':')[0]} (ONNX Runtime)"
 
     def fit(
         self,

@@ -2,47 +2,53 @@
 
 import ctypes
 import platform
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
 
+from facefold.devices import device_choice
+from facefold.errors import UserError
+from facefold.networks.gpus import chosen_gpus, installed_gpus
 from facefold.spinning import spinning_only_when_idle
 
-_COMPILE_STEPS = 20_000  # Compiling takes about a minute, and saves a few milliseconds a step.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+def best_device(rank: int = 0) -> torch.device:
+    """The best that the user's choice allows, for that process of a training."""
+    if gpus := chosen_gpus():
+        return torch.device("cuda", gpus[rank].index)
+    kind = device_choice().kind
+    if kind != "cpu" and torch.backends.mps.is_available():
+        return torch.device("mps")
+    if kind == "mps":
+        raise UserError("The device is mps, but torch finds no Apple GPU here; choose auto or cpu.")
+    return torch.device("cpu")
 
 
-def gains_from_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32, so ask for the instructions themselves."""
+def precision(device: torch.device) -> torch.dtype:
+    """What it trains fastest in. Emulated bfloat16 is slower than float32, so ask a CPU for the
+    instructions themselves."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        return installed_gpus()[device.index].precision
+    has_bfloat16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if has_bfloat16 else torch.float32
 
 
-def gains_from_compiling(device: torch.device, steps: int) -> bool:
-    """A CPU spends its time inside convolutions, which compiling does not change."""
-    if device.type != "cuda" or steps < _COMPILE_STEPS:
-        return False
-    has_tools = find_spec("triton") is not None and shutil.which("gcc") is not None
-    return has_tools and torch.cuda.get_device_capability(device) >= (8, 0)
-
-
-def autocast(device: torch.device, enabled: bool = True) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled and gains_from_bfloat16(device))
+def computing_in(dtype: torch.dtype, device: torch.device) -> AbstractContextManager[Any]:
+    """float32 is meant in full, where cuDNN would round it to ten bits."""
+    if dtype != torch.float32:
+        return torch.autocast(device.type, dtype)
+    if device.type == "cuda":
+        return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+    return nullcontext()
 
 
 def describe(device: torch.device) -> str:
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine()
-    return f"{device.type} ({name}, {'bfloat16' if gains_from_bfloat16(device) else 'float32'})"
+    name = installed_gpus()[device.index].name if device.type == "cuda" else platform.machine()
+    return f"{device.type} ({name}, {str(precision(device)).removeprefix('torch.')})"
 
 
 @contextmanager

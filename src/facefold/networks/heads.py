@@ -1,6 +1,7 @@
 """From an encoder's maps to logits: pooling or an LSTM over time, then a linear layer."""
 
 from contextlib import ExitStack
+from math import ceil
 
 import torch
 from torch import Tensor, nn
@@ -40,6 +41,17 @@ class Head(nn.Module):
         return self.dense(self.dropout(features)), features
 
 
+def pool_by_slices(maps: Tensor, grid: int) -> Tensor:
+    """Adaptive average pooling. CUDA's own adds its gradients in no fixed order, and Apple's pools
+    only by whole factors."""
+    for axis in (2, 3):
+        side = maps.shape[axis]
+        cells = [(n * side // grid, ceil((n + 1) * side / grid)) for n in range(grid)]
+        means = [maps.narrow(axis, start, stop - start).mean(axis) for start, stop in cells]
+        maps = torch.stack(means, axis)
+    return maps
+
+
 class Network(nn.Module):
     """Float clips (B, T, C, S, S) in [0, 1] to logits (B, classes)."""
 
@@ -56,10 +68,8 @@ class Network(nn.Module):
             return maps.unflatten(0, (-1, frames))
         if self.grid == 1:
             return to_sequence(maps, frames)
-        if maps.device.type == "mps":  # It pools adaptively only by whole factors.
-            cells = nn.functional.adaptive_avg_pool2d(maps.cpu(), self.grid).to(maps.device)
-        else:
-            cells = nn.functional.adaptive_avg_pool2d(maps, self.grid)
+        pool = nn.functional.adaptive_avg_pool2d if maps.is_cpu else pool_by_slices
+        cells = pool(maps, self.grid)
         return cells.flatten(1).unflatten(0, (-1, frames))
 
     def embed(self, clips: Tensor) -> Tensor:

@@ -4,7 +4,7 @@
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ _MOMENTUM = 0.9
 class Muon(torch.optim.Optimizer):
     def __init__(self, groups: Iterable[dict[str, Any]], lr: float, weight_decay: float) -> None:
         super().__init__(groups, {"lr": lr, "weight_decay": weight_decay})
+        self.orthogonalise: Callable[[Tensor], Tensor] = orthogonalise  # Or a replay of it.
 
     def step(self, closure: Any = None) -> Any:
         loss = closure() if closure else None
@@ -31,19 +32,22 @@ class Muon(torch.optim.Optimizer):
         return loss
 
     def _update(self, weights: list[Tensor], rate: float, decay: float) -> None:
-        steps = torch.stack([self._nesterov(weight) for weight in weights])
-        updates = orthogonalise(steps.flatten(2)).reshape(steps.shape).movedim(-1, 2)
+        steps = self._nesterov(weights)
+        updates = self.orthogonalise(steps.flatten(2)).reshape(steps.shape).movedim(-1, 2)
         # Scaled to the size of an Adam step, so that one learning rate serves both optimisers.
         scale = 0.2 * max(steps.flatten(2).shape[1:]) ** 0.5
-        for weight, update in zip(weights, updates, strict=True):
-            weight.mul_(1 - rate * decay).add_(update, alpha=-rate * scale)
+        torch._foreach_mul_(weights, 1 - rate * decay)
+        torch._foreach_add_(weights, updates.unbind(), alpha=-rate * scale)
 
-    def _nesterov(self, weight: Tensor) -> Tensor:
-        assert weight.grad is not None
-        if not self.state[weight]:
-            self.state[weight]["momentum"] = torch.zeros_like(weight)
-        momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-        return weight.grad.lerp(momentum, _MOMENTUM).movedim(1, -1)  # As channels-last lies.
+    def _nesterov(self, weights: list[Tensor]) -> Tensor:
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight]["momentum"] = torch.zeros_like(weight)
+        gradients: list[Any] = [weight.grad for weight in weights]
+        momenta = [self.state[weight]["momentum"] for weight in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        steps = torch._foreach_lerp(gradients, momenta, _MOMENTUM)
+        return torch.stack([step.movedim(1, -1) for step in steps])  # As channels-last lies.
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from facefold.networks.gpus import installed_gpus
+
 
 def seed_generators(seed: int) -> None:
     """All three, since a user's code may draw from any."""
@@ -28,7 +30,7 @@ def generators_kept() -> Iterator[None]:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         stack.callback(torch.set_rng_state, torch.get_rng_state())
-        if torch.cuda.is_available():
+        if installed_gpus():
             stack.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
         if torch.backends.mps.is_available():
             stack.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())

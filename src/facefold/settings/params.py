@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from facefold.devices import device_choice
 from facefold.errors import UserError, suggest
 from facefold.settings.migration import without_features
 from facefold.settings.preparation import Preparation
@@ -31,6 +32,10 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
+
+
+def _device(name: Any) -> str | None:
+    return None if name is None else str(device_choice(name))
 
 
 def variants(grid: Mapping[str, Any], changes: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -64,6 +69,8 @@ class Study(Settings):
     )
     folds: int = Field(default=5, ge=2)
     threads: PositiveInt | None = None
+    workers: PositiveInt | None = None  # Fits at a time.
+    device: Annotated[str | None, BeforeValidator(_device)] = None
 
 
 Protocols = Annotated[list[str], AfterValidator(_distinct), Field(min_length=1)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from facefold.datasets.load import stored
 from facefold.evaluation.expanding import arrangements, check_request, folder_name, variant_name
-from facefold.evaluation.experiment import Experiment
+from facefold.evaluation.experiment import Experiment, refuse_idle_device
 from facefold.evaluation.method import labelled, load_method
 from facefold.settings.params import Params, variants
 from facefold.settings.paths import RESULTS
@@ -36,4 +36,5 @@ def experiments_of(params: Params, name: str) -> Iterator[tuple[Path, Experiment
                 entry,
                 stage=stage,
             )
+            refuse_idle_device([experiment], entry.device)
             yield RESULTS / name / part, experiment

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from facefold import cache
 from facefold.datasets.store import Dataset
+from facefold.devices import computing_on
 from facefold.errors import UserError
 from facefold.files import write_json
 from facefold.progress import Progress
@@ -65,7 +66,10 @@ def features(name: str, progress: Progress) -> None:
     for key, entry in load_params(Path()).experiments.items():
         if entry.dataset == name:
             estimators = [build_estimator(r.resolved(data.clips)) for r, _ in recipes_of(entry)]
-            own = [data.tensors(each.recipe.extraction, progress=progress) for each in estimators]
+            with computing_on(entry.device):
+                own = [
+                    data.tensors(each.recipe.extraction, progress=progress) for each in estimators
+                ]
             write_json(FEATURES / name / f"{key}.json", [each.info["digest"] for each in own])
             kept += [each.folder for each in own]
     cache.keep(FEATURES / name, kept)
@@ -78,7 +82,7 @@ def evaluate(name: str, progress: Progress) -> None:
     tracker, fits = Tracker(workspace_root(), progress), []
     tracker.prepare()
     for folder, experiment in list(experiments_of(load_params(Path()), name)):
-        records = experiment.run(folder, None, tracker, progress)
+        records = experiment.run(folder, tracker, progress)
         tracker.sync(records)
         fits += [fit["key"] for record in records for fit in record.run["fits"]]
     cache.keep(FITS / name, [cache.find("fits", key) for key in fits])

@@ -8,45 +8,14 @@ import torch
 from torch import Tensor
 
 from facefold.models.length import batch_size, epoch_steps
-from facefold.models.subset import Features, Subset, mapping
+from facefold.models.neural.feed import Feed, indices_on
+from facefold.models.subset import Subset
 from facefold.networks.process import seed_generators
-from facefold.parallel import ahead
 from facefold.protocols.balancing import oversample
 from facefold.settings.recipe import Recipe
 
 # Values, labels (class numbers, or soft labels), and the codes of `training.columns`.
 Batch = tuple[Tensor, Tensor, dict[str, Tensor]]
-
-_HOST_BYTES = 2**30
-
-
-class Feed:
-    """Rows of a feature tensor on a device: resident if they fit, else read one batch ahead."""
-
-    def __init__(self, features: Features, rows: np.ndarray, device: torch.device) -> None:
-        self.features, self.rows, self.device = features, rows, device
-        room = torch.cuda.mem_get_info(device)[0] // 4 if device.type == "cuda" else _HOST_BYTES
-        fits = len(rows) * features.values[0].nbytes <= room
-        self.resident = self._read(np.arange(len(rows))) if fits else None
-
-    def __call__(self, batches: Sequence[np.ndarray]) -> Iterator[Tensor]:
-        """The values for each batch of places in `rows`."""
-        if self.resident is not None:
-            yield from (self.resident[places] for places in _on(self.device, batches))
-        else:
-            yield from ahead(map(self._read, batches), 1)
-
-    def _read(self, places: np.ndarray) -> Tensor:
-        values = self.features.values
-        if arguments := mapping(values):
-            # A map of its own: one that stayed open would count every page read as ours.
-            values = np.memmap(*arguments)
-        return torch.from_numpy(values[self.rows[places]]).to(self.device)
-
-
-def _on(device: torch.device, batches: Sequence[np.ndarray]) -> Sequence[Tensor]:
-    """All of an epoch's indices in one copy, as each copy to a GPU makes the CPU wait for it."""
-    return torch.from_numpy(np.concatenate(batches)).to(device).split([len(b) for b in batches])
 
 
 class Batches:
@@ -64,7 +33,8 @@ class Batches:
         }
 
     def __call__(self, batches: Sequence[np.ndarray]) -> Iterator[Batch]:
-        for places, values in zip(_on(self.feed.device, batches), self.feed(batches), strict=True):
+        indices = indices_on(self.feed.device, batches)
+        for places, values in zip(indices, self.feed(batches), strict=True):
             columns = {name: codes[places] for name, codes in self.columns.items()}
             yield values, self.labels[places], columns
 

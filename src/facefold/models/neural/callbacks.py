@@ -21,6 +21,7 @@ from facefold.files import atomic
 from facefold.models.estimator import DivergedError, Epoch, OnEpoch
 from facefold.models.neural.batches import Epochs
 from facefold.models.neural.fitted import FittedNetwork
+from facefold.models.neural.trainer import loss_scale
 from facefold.models.subset import Subset
 
 
@@ -48,7 +49,7 @@ class Validation:
             )
 
     def on_before_backward(self, trainer: Any, module: Any, loss: Tensor) -> None:
-        self.losses.append(loss.detach().squeeze())
+        self.losses.append(loss.detach().squeeze() / loss_scale(trainer, loss.device))
 
     def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
         if not self.losses:
@@ -70,7 +71,7 @@ class Validation:
 
     def _validate(self, trainer: Any, loss: float) -> Epoch:
         number = trainer.current_epoch + 1
-        logits = self.fitted.scores(self.samples.features, self.samples.rows, views=False)
+        logits = self.fitted.quick_scores(self.samples.features, self.samples.rows)
         if not (np.isfinite(loss) and np.isfinite(logits).all()):
             raise DivergedError(f"Training diverged in epoch {number}; {self.cure}.")
         figures = _figures(logits, self.samples.targets, self.fitted.recipe.training.metric)

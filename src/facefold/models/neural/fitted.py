@@ -12,12 +12,12 @@ from torch import Tensor, nn
 
 from facefold.errors import UserError
 from facefold.models.estimator import Epoch
-from facefold.models.neural.batches import Feed
 from facefold.models.neural.building import build_network
+from facefold.models.neural.feed import Feed
 from facefold.models.neural.own_code import Sizes
 from facefold.models.subset import Features, Subset
 from facefold.networks.ensemble import Views, members
-from facefold.networks.hardware import autocast, best_device
+from facefold.networks.hardware import best_device, computing_in, precision
 from facefold.networks.heads import Network
 from facefold.networks.layers import evaluating
 from facefold.networks.process import process_kept
@@ -53,11 +53,17 @@ class FittedNetwork:
         recipe = self.recipe
         return self.network if recipe.model.frozen else Views(self.network, recipe.training.views)
 
-    def scores(self, features: Features, rows: np.ndarray, views: bool = True) -> np.ndarray:
-        return self._map(self.predictor if views else self.network, features, rows)
+    def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        """In float32 on any device, so that they are those that its bundle gives."""
+        return self._map(self.predictor, features, rows, torch.float32)
+
+    def quick_scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
+        """Of one view, at the precision of the training."""
+        return self._map(self.network, features, rows, precision(self.device))
 
     def embed(self, features: Features, rows: np.ndarray) -> np.ndarray:
-        return self._map(self.network.embed, features, rows)  # type: ignore[arg-type]
+        embed: Any = self.network.embed
+        return self._map(embed, features, rows, precision(self.device))
 
     def saliency(self, samples: Subset) -> np.ndarray | None:
         """Grad-CAM on the encoder's last maps, averaged over each class's samples and frames."""
@@ -96,13 +102,17 @@ class FittedNetwork:
 
     @torch.inference_mode()
     def _map(
-        self, function: Callable[[Tensor], Tensor], features: Features, rows: np.ndarray
+        self,
+        function: Callable[[Tensor], Tensor],
+        features: Features,
+        rows: np.ndarray,
+        dtype: torch.dtype,
     ) -> np.ndarray:
         size, shape = self.recipe.input.size, features.values.shape
         values = shape[1] * size**2 if len(shape) == 5 else features.values[0].size // 8
         batch = max(1, (2**18 if self.device.type == "cpu" else 2**23) // values)
         batches = np.split(np.arange(len(rows)), range(batch, len(rows), batch))
-        with evaluating(self.network), autocast(self.device):
+        with evaluating(self.network), computing_in(dtype, self.device):
             feed = Feed(features, rows, self.device)
             outputs = [function(to_inputs(part, size)) for part in feed(batches)]
         return torch.cat(outputs).float().cpu().numpy()

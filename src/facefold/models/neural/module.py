@@ -1,6 +1,7 @@
 """The Lightning module that trains a network as its recipe says."""
 
 import math
+from functools import partial
 from typing import Any
 
 import pytorch_lightning as pl
@@ -11,9 +12,9 @@ from facefold.models.neural.augmentation import Augmentation
 from facefold.models.neural.batches import Batch
 from facefold.models.neural.losses import CrossEntropy, OwnLoss, disagreement
 from facefold.models.neural.own_code import Sizes
+from facefold.models.neural.stepping import Compiled, Together, steps_together
 from facefold.networks.averaging import MovingAverage
 from facefold.networks.ensemble import members
-from facefold.networks.hardware import gains_from_compiling
 from facefold.networks.layers import freeze, rate_factors
 from facefold.networks.optimisers import build_optimisers, learning_rate
 from facefold.networks.tensors import to_inputs
@@ -44,11 +45,13 @@ class ExpressionModule(pl.LightningModule):
         self.forwards: list[Any] = [
             member.outputs if self.with_features else member for member in self.members
         ]
-        compiled = training.compile
-        if compiled is None:
-            compiled = gains_from_compiling(device, training.epochs * steps)
-        if compiled:  # Only training steps, whose shapes never vary. The weights keep their names.
-            self.forwards = [torch.compile(forward, dynamic=False) for forward in self.forwards]
+        if training.compile:
+            self.forwards = [Compiled(forward) for forward in self.forwards]
+        self.together: Together | None = None
+
+    def on_train_start(self) -> None:
+        if steps_together(self.recipe, self.device):
+            self.together = Together(self, partial(self._loss, columns={}), self.device)
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         training = self.recipe.training
@@ -61,9 +64,12 @@ class ExpressionModule(pl.LightningModule):
         values, labels, columns = batch
         inputs = to_inputs(values, self.recipe.input.size)
         done = (self.current_epoch + (step + 0.5) / self.steps) / self.recipe.training.epochs
-        for number in range(len(self.members)):
-            changed, changed_labels = self.augmentation(inputs, labels, done)
-            self.manual_backward(self._loss(number, changed, changed_labels, columns))
+        batches = (self.augmentation(inputs, labels, done) for _ in self.members)
+        if self.together:
+            self.together.backward(list(batches))
+        else:
+            for number, (changed, changed_labels) in enumerate(batches):
+                self.manual_backward(self._loss(number, changed, changed_labels, columns))
         rate = learning_rate(self.recipe.training, done)
         optimisers: Any = self.optimizers()
         for optimiser in optimisers if isinstance(optimisers, list) else [optimisers]:

@@ -22,6 +22,7 @@ import torch
 
 from facefold.errors import UserError
 from facefold.models.pickling import WorkPickler
+from facefold.networks.gpus import chosen_gpus
 from facefold.networks.hardware import best_device, torch_threads
 
 
@@ -47,9 +48,8 @@ def other_ranks(count: int, work: Callable[[int], Any]) -> Iterator[None]:
     if count == 1:
         yield
         return
-    kind = best_device().type
-    if kind != "cpu" and count > (gpus := torch.cuda.device_count() if kind == "cuda" else 1):
-        raise UserError(f"training.devices is {count}, but there are {gpus} GPUs here; lower it.")
+    if best_device().type != "cpu" and count > (gpus := len(chosen_gpus()) or 1):
+        raise UserError(f"training.devices is {count}, but the GPUs at hand are {gpus}; lower it.")
     threads = max(1, torch.get_num_threads() // count)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
@@ -100,7 +100,7 @@ def _joined(folder: Path, rank: int, count: int) -> Iterator[None]:
     names = {"GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"} - os.environ.keys()
     os.environ.update(dict.fromkeys(names, socket.if_indextoname(1)))
     if cuda := best_device().type == "cuda":
-        torch.cuda.set_device(rank)
+        torch.cuda.set_device(best_device(rank))
     store = torch.distributed.FileStore(str(folder / "meeting"), count)
     backend = "nccl" if cuda else "gloo"
     torch.distributed.init_process_group(backend, store=store, rank=rank, world_size=count)

@@ -3,18 +3,22 @@
 import signal
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
+from facefold.errors import UserError
 from facefold.models.neural.ranks import environment
-from facefold.networks.hardware import freed_memory_kept, gains_from_bfloat16
+from facefold.networks.gpus import chosen_gpus
+from facefold.networks.hardware import freed_memory_kept, precision
 from facefold.networks.process import handle_signal, quiet_loggers
 from facefold.settings.training import Training
+
+T = TypeVar("T")
 
 _PACKAGES = ("pytorch_lightning", "lightning_fabric", "lightning.pytorch", "lightning.fabric")
 _TERMINATED = 128 + signal.SIGTERM
@@ -39,13 +43,12 @@ def quiet_trainer(
         warnings.filterwarnings("ignore", module="|".join(_PACKAGES))
         yield pl.Trainer(
             accelerator=device.type,
-            devices=training.devices,
+            devices=_gpus(training.devices) if device.type == "cuda" else training.devices,
             strategy=shared if training.devices > 1 else "auto",
-            precision="bf16-mixed" if gains_from_bfloat16(device) else "32-true",
             max_epochs=training.epochs,
             num_sanity_val_steps=0,
             callbacks=[signals, *callbacks],
-            plugins=[environment(pl, rank)],
+            plugins=[environment(pl, rank), _precision(pl, device)],
             default_root_dir=folder,
             logger=pl.loggers.logger.DummyLogger(),  # A module may count on having one.
             enable_checkpointing=any(
@@ -54,6 +57,48 @@ def quiet_trainer(
             enable_progress_bar=False,
             enable_model_summary=False,
         )
+
+
+def _gpus(count: int) -> list[int]:
+    return [gpu.index for gpu in chosen_gpus()[:count]]
+
+
+def _precision(pl: ModuleType, device: torch.device) -> Any:
+    name = {torch.bfloat16: "bf16-mixed", torch.float16: "16-mixed"}.get(precision(device))
+    return pl.plugins.MixedPrecision(name, device.type) if name else pl.plugins.Precision()
+
+
+def loss_scale(trainer: Any, device: torch.device) -> torch.Tensor:
+    """What a loss is multiplied by, so that its gradients do not vanish in float16."""
+    one, scaler = torch.ones((), device=device), trainer.scaler
+    return one if scaler is None else scaler.scale(one)
+
+
+def repeatably(train: Callable[[], T]) -> T:
+    """Train with only those kernels that repeat exactly. A network that needs another fails in its
+    first step, and starts again with torch's warning in place of the error."""
+    try:
+        with _deterministic(warn_only=False):
+            return train()
+    except (RuntimeError, UserError) as error:  # The second has a user's code as its cause.
+        if "use_deterministic_algorithms" not in str(error.__cause__ or error):
+            raise
+    with _deterministic(warn_only=True):
+        return train()
+
+
+@contextmanager
+def _deterministic(warn_only: bool) -> Iterator[None]:
+    memory: Any = torch.utils.deterministic
+    was_on, fills = torch.are_deterministic_algorithms_enabled(), memory.fill_uninitialized_memory
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    torch.use_deterministic_algorithms(True, warn_only=warn_only)
+    memory.fill_uninitialized_memory = False  # It would cost a kernel for each new tensor.
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
+        memory.fill_uninitialized_memory = fills
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from facefold.models.neural.module import ExpressionModule
 from facefold.models.neural.own_code import Sizes, explained
 from facefold.models.neural.own_module import TrainingBatches, ValidationBatches
 from facefold.models.neural.ranks import other_ranks
-from facefold.models.neural.trainer import quiet_trainer
+from facefold.models.neural.trainer import quiet_trainer, repeatably
 from facefold.models.subset import Subset
 from facefold.networks.ensemble import members
 from facefold.networks.hardware import best_device
@@ -72,9 +73,15 @@ class _Training:
 
     def run(self, rank: int, on_epoch: OnEpoch = lambda epoch: None) -> FittedNetwork:
         """One process's part. Only the first one's result is complete."""
-        recipe, device = self.recipe, best_device()
-        if rank and device.type == "cuda":
-            device = torch.device("cuda", rank)
+        device = best_device(rank)
+        train = partial(self._train, device, rank, on_epoch)
+        if device.type != "cuda":
+            return train()
+        with torch.cuda.device(device):
+            return repeatably(train)
+
+    def _train(self, device: torch.device, rank: int, on_epoch: OnEpoch) -> FittedNetwork:
+        recipe = self.recipe
         seed_generators(self.seed)
         network = build_network(recipe, self.sizes, self.template)
         validated = fitted = FittedNetwork(network, recipe, device)
