@@ -159,6 +159,17 @@ def test_takes_of_drawn_faces_are_not_copies_but_their_copies_are(rng, tmp_path)
     assert pairs(find_twins(np.concatenate([faces, *copies]))) == [(3, 28), (20, 29)]
 
 
+def test_processes_find_what_one_alone_does(drawn, monkeypatch):
+    faces = np.array([np.array(Image.open(path)) for path in sorted(drawn.glob("*/*.png"))[:14]])
+    faces = np.concatenate([faces, faces[:3, :, ::-1]])[:, None]
+    alone = find_twins(faces)
+    monkeypatch.setattr("facefold.duplicates.pairs._TRIAL_SECONDS", 1e-3)
+    monkeypatch.setattr("facefold.duplicates.pairs._SHARE_SECONDS", 1e-9)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    assert alone.second.tolist() == [14, 15, 16]
+    np.testing.assert_array_equal(find_twins(faces), alone)
+
+
 def test_two_studio_shots_of_a_person_are_not_copies(real_data):
     paths = sorted((real_data / "london").glob("*/*"))
     faces = np.array([[Image.open(path).convert("L").resize((96, 96))] for path in paths])

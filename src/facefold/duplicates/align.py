@@ -39,11 +39,13 @@ def inner(picture: np.ndarray) -> np.ndarray:
     return picture[margin:-margin, margin:-margin]
 
 
-def overlay(picture: np.ndarray, warp: np.ndarray) -> np.ndarray:
-    """The part of the second picture that `warp` lays over the inner part of the first."""
+def overlay(picture: np.ndarray, warp: np.ndarray, step: int = 1) -> np.ndarray:
+    """The part of the second picture that `warp` lays over the inner part of the first, at every
+    `step`-th pixel."""
     flags = cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP
+    side = len(inner(picture)) // step
     return cv2.warpAffine(
-        picture, warp, inner(picture).shape[:2], flags=flags, borderMode=cv2.BORDER_REPLICATE
+        picture, warp * (step, step, 1), (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
 
 

@@ -4,8 +4,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,6 +11,9 @@ if TYPE_CHECKING:
 
 def connected_groups(count: int, first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """Each row's component, named by its smallest row, where pairs are edges: int (count,)."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     first, second = np.asarray(first, np.intp), np.asarray(second, np.intp)
     edges = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
     _, component = connected_components(edges, directed=False)

@@ -2,9 +2,12 @@
 
 import re
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FOLLOWING = 4  # Each sample is linked with so many of its stem, so that the pairs stay few.
 
@@ -20,9 +23,11 @@ _MARK = re.compile(
 _NO_STEMS = {"", "img", "image", "face", "pic", "photo"}  # What follows these is only a counter.
 
 
-def shared_stems(*manifests: pd.DataFrame) -> list[list[int]]:
+def shared_stems(*manifests: "pd.DataFrame") -> list[list[int]]:
     """The groups of samples with one label whose names differ only by such marks, each in the
     order of its numbers. Rows count through the manifests, laid end to end."""
+    import pandas as pd  # The processes that compare pictures load this package too.
+
     # A table of pixels, or a video cut into parts, is the source of many rows and names none.
     sources = [each["source"].mask(each["source"].duplicated(keep=False), "") for each in manifests]
     labels = pd.concat([each["label"] for each in manifests])
@@ -42,7 +47,7 @@ def shared_stems(*manifests: pd.DataFrame) -> list[list[int]]:
     return [[row for _, row in sorted(rows)] for rows in shared]
 
 
-def named_pairs(*manifests: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def named_pairs(*manifests: "pd.DataFrame") -> tuple[np.ndarray, np.ndarray]:
     """The `hints` of `find_twins`, within one set or between two."""
     pairs = []
     for rows in shared_stems(*manifests):

@@ -36,8 +36,9 @@ def differences(
     value, dx, dy, curvature = _derivatives(inner(blur(target, sigma)), scale)
     # A tone curve is a sum of these powers. It acted on the sharp picture, so blur comes last.
     grey = source.clip(0) / 255
-    powers = 255 * np.dstack([grey, np.sqrt(grey), grey**2, np.square(grey**2)])
-    residual = _residual(value, blur(powers, sigma), rescale(warp, scale), scale)
+    linear = blur(255 * grey, sigma)
+    powers = blur(255 * cv2.merge([np.sqrt(grey), grey**2, np.square(grey**2)]), sigma)
+    residual = _residual(value, linear, powers, rescale(warp, scale), scale)
 
     # In each tile, fit the residual by tone and blur first, and then by a shift. The last row of
     # the Cholesky factor holds what each term adds to those before it, and then what remains.
@@ -59,15 +60,16 @@ def quantile(values: np.ndarray, share: float) -> float:
     return float(np.sort(values, axis=None)[int(share * (values.size - 1))])
 
 
-def _residual(target: np.ndarray, powers: np.ndarray, warp: np.ndarray, scale: int) -> np.ndarray:
+def _residual(
+    target: np.ndarray, linear: np.ndarray, powers: np.ndarray, warp: np.ndarray, scale: int
+) -> np.ndarray:
     """The flat `target` less the source, after the best affine map, tone curve and blur."""
-    weights = _ONES
+    weights, contrast = _ONES, target.std()
     for _ in range(3):
-        moved = overlay(powers, warp)
-        value, dx, dy, curvature = _derivatives(moved[..., 0], scale)
-        tones = moved[::scale, ::scale].reshape(len(value), -1).T
+        value, dx, dy, curvature = _derivatives(overlay(linear, warp), scale)
+        tones = overlay(powers, warp, scale).reshape(len(value), -1).T
         moves = [slope * place for slope in (dx, dy) for place in (_COLUMN, _ROW, _ONES)]
-        columns = np.array([*moves, _ONES, *tones, curvature, target], float)
+        columns = np.array([*moves, _ONES, value, *tones, curvature, target], float)
         terms = columns[:-1]
         for _ in range(2):
             normal = (terms * weights) @ columns.T
@@ -76,7 +78,7 @@ def _residual(target: np.ndarray, powers: np.ndarray, warp: np.ndarray, scale: i
             # Regions that fit badly, such as a watermark, lose their say.
             energy = blur(residual.reshape(_INNER, _INNER) ** 2, 1).ravel()
             weights = 1 / (1 + energy / (3 * quantile(energy, 0.5) + 0.05)) ** 2
-        gain = max(target.std() / (value.std() + 1e-3), 0.1)
+        gain = max(contrast / (value.std() + 1e-3), 0.1)
         step = fit[:6].reshape(2, 3) / gain
         if np.abs(step @ _CORNERS).max() < 0.1:  # The linear fit covers so small a move.
             break

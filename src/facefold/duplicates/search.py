@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from facefold.duplicates import descriptor, pose
-from facefold.duplicates.compare import SAME_SCENE, Match, compare_clips
+from facefold.duplicates.compare import SAME_SCENE, Match
 from facefold.duplicates.groups import connected_groups
 from facefold.duplicates.index import Index
+from facefold.duplicates.pairs import Comparison, Pair, compare_pairs
 from facefold.duplicates.pictures import Samples, thumbnail
+from facefold.parallel import map_spans
 from facefold.progress import Progress
 
 NEIGHBOURS, POSED_NEIGHBOURS = 4, 2
@@ -22,8 +25,6 @@ PLAIN_DRIFT = 0.3  # A pair that shows more as it is has moved, in any pose.
 CHUNK = 256  # Frames described at once.
 STUDIO_SHARE = 0.25  # A set in which more of the samples have a retake is a studio set.
 
-Pair = tuple[int, int, bool]  # Two rows, and whether one is mirrored.
-
 
 def near_pairs(
     samples: Samples, sets: list[np.ndarray], hints: np.ndarray, progress: Progress
@@ -31,16 +32,22 @@ def near_pairs(
     """The similarity of the copies within one set of rows, or between two. `hints` is (2, n)."""
     if not all(map(len, sets)):
         return {}
+    # Its products are so small that BLAS's threads would mostly spin, waiting for each other.
+    with threadpool_limits(1, "blas"):
+        return _near_pairs(samples, sets, hints, progress)
+
+
+def _near_pairs(
+    samples: Samples, sets: list[np.ndarray], hints: np.ndarray, progress: Progress
+) -> dict[Pair, float]:
     codes, posed_codes, poses = _describe(samples, np.concatenate(sets), progress)
     search = _Search(samples, sets, progress)
 
-    def as_they_are(first: int, second: int, mirrored: bool) -> Match:
-        return compare_clips(samples[first], _facing(samples[second], mirrored))
+    def as_they_are(pair: Pair) -> Comparison:
+        return Comparison(samples[pair[0]], samples[pair[1]], pair[2])
 
-    def in_one_pose(first: int, second: int, mirrored: bool) -> Match:
-        left, right = (pose.cut(samples[row], poses[row]) for row in (first, second))
-        turned = mirrored or pose.differ(poses[first], poses[second])
-        return compare_clips(left, _facing(right, mirrored), turned)
+    def in_one_pose(pair: Pair) -> Comparison:
+        return as_they_are(pair)._replace(poses=poses[list(pair[:2])])
 
     small = sum(len(samples[row]) for rows in sets for row in rows) <= SMALL_SET
     count = SMALL_SET_NEIGHBOURS if small else NEIGHBOURS
@@ -50,12 +57,11 @@ def near_pairs(
     found = {pair[:2] for pair in search.copies}
     pairs = {(min(pair), max(pair)) for pair in hints.T.tolist()}
     pairs = {pair for pair in pairs if 0 <= pair[0] < pair[1]} - found
-    for done, (first, second) in enumerate(sorted(pairs), 1):
-        likeness = descriptor.both_ways(posed_codes[[first]])[0] @ posed_codes[second].astype(int)
-        pair = first, second, bool(likeness.argmax())
-        if (similarity := in_one_pose(*pair).similarity) >= MIN_HINTED_SIMILARITY:
-            search.copies[pair] = similarity
-        progress.update("Comparing samples of one name", done, len(pairs))
+    hinted = [(*pair, _looks_mirrored(posed_codes, *pair)) for pair in sorted(pairs)]
+    matches = compare_pairs(in_one_pose, hinted, "Comparing samples of one name", progress)
+    for pair, match in matches.items():
+        if match.similarity >= MIN_HINTED_SIMILARITY:
+            search.copies[pair] = match.similarity
     return search.copies
 
 
@@ -71,7 +77,7 @@ class _Search:
     def run(
         self,
         codes: np.ndarray,
-        compare: Callable[[int, int, bool], Match],
+        compare: Callable[[Pair], Comparison],
         count: int,
         nearest_cosine: float,
     ) -> None:
@@ -88,9 +94,7 @@ class _Search:
                     found = index.search(views, count, self.groups[queries], self.groups[targets])
                     candidates |= _candidates(queries, targets, *found, nearest_cosine)
             new = sorted(candidates - settled)
-            for done, pair in enumerate(new, 1):
-                self.matches[pair] = compare(*pair)
-                self.progress.update("Comparing look-alikes", done, len(new))
+            self.matches |= compare_pairs(compare, new, "Comparing look-alikes", self.progress)
             settled.update(new)
             self.copies = _copies(self.matches, len(rows)) | earlier
             searching = self._regroup(min(count, NEIGHBOURS))
@@ -104,12 +108,12 @@ class _Search:
         return np.flatnonzero(crowded & np.isin(self.groups, self.groups[self.groups != before]))
 
 
+def _looks_mirrored(codes: np.ndarray, first: int, second: int) -> bool:
+    return bool((descriptor.both_ways(codes[[first]])[0] @ codes[second].astype(int)).argmax())
+
+
 def _has_moved(match: Match) -> bool:
     return match.similarity >= SAME_SCENE and match.drift > PLAIN_DRIFT
-
-
-def _facing(clip: np.ndarray, mirrored: bool) -> np.ndarray:
-    return clip[:, :, ::-1] if mirrored else clip
 
 
 def _describe(
@@ -124,15 +128,17 @@ def _describe(
     poses = np.zeros((len(samples), 2), complex)
     descriptors = np.empty((2, len(rows), descriptor.SIZE), np.float32)
     step = max(1, CHUNK // len(samples[rows[0]]))
-    for start in range(0, len(rows), step):
-        part = rows[start : start + step]
+
+    def work(span: slice) -> None:
+        part = rows[span]
         lengths = np.array([len(samples[row]) for row in part])
         starts = lengths.cumsum() - lengths
         frames = np.array([thumbnail(frame) for row in part for frame in samples[row]])
         poses[part] = poser(frames[starts + lengths // 2])
         both = descriptor.describe(frames), pose.describe(frames, poses[part].repeat(lengths, 0))
-        descriptors[:, start : start + step] = np.add.reduceat(both, starts, 1) / lengths[:, None]
-        progress.update("Describing faces", start + len(part), len(rows))
+        descriptors[:, span] = np.add.reduceat(both, starts, 1) / lengths[:, None]
+
+    list(map_spans(work, len(rows), step, "Describing faces", progress))
     codes = np.zeros((2, len(samples), descriptor.SIZE), np.int8)
     codes[:, rows] = [descriptor.encode(each) for each in descriptors]
     return codes[0], codes[1], poses

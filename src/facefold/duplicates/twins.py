@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facefold.duplicates.pairs import Pair
 from facefold.duplicates.pictures import Samples, is_blank
-from facefold.duplicates.search import Pair, near_pairs
+from facefold.duplicates.search import near_pairs
 from facefold.progress import SILENT, Progress
 
 
