@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.speed.timing import Bench
 
 NAMES = ("reading", "svm", "training", "search", "audit", "commands", "tracking", "predicting")
+NAMES += ("detectors", "interfaces")
 ON_REQUEST = ("memory", "device", "launching", "trials")
 SCALES = {"small": 1, "large": 10}
 
@@ -22,6 +23,7 @@ def main():
     parser.add_argument("--only", choices=SCALES)
     for option, meaning in {
         "--stills": "a set of stills with subjects, such as JAFFE, for svm's small size",
+        "--portraits": "folders of square portraits, such as the London set, for detectors",
         "--video": "a video with one face, for predicting",
         "--photo": "a photo with one face, for predicting",
         "--yunet": "YuNet's weights",

@@ -1,8 +1,6 @@
 """The faces stage: read a data set, and crop each sample's face into one tensor."""
 
-import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from os.path import relpath
 from pathlib import Path
 
@@ -13,13 +11,13 @@ from facefold import cache
 from facefold.datasets import RawData
 from facefold.datasets.arrays import write_rows
 from facefold.datasets.dataset import IN_MEMORY
-from facefold.datasets.originals import ORIGINAL, describe_original
+from facefold.datasets.originals import ORIGINAL
+from facefold.datasets.samples import Sample, sample_reader
 from facefold.datasets.store import Dataset
 from facefold.duplicates.groups import connected_groups, overlapping_parts
 from facefold.errors import UserError
-from facefold.faces import Detector, crop_face, follow_largest, load_detector
+from facefold.faces import Detector, load_detector
 from facefold.faces.sheet import contact_sheet
-from facefold.features.pixels import resize
 from facefold.files import atomic, file_digest, value_digest, weights_digest, write_json
 from facefold.media import MediaError
 from facefold.parallel import map_spans
@@ -29,15 +27,6 @@ from facefold.sources import code_digest
 
 _LARGEST_STILL, _LARGEST_CLIP = 256, 128
 _SHEET = 100
-
-
-@dataclass(frozen=True)
-class _Sample:
-    crops: np.ndarray  # (T, S, S, C)
-    digest: str
-    status: str
-    original: np.ndarray
-    aligned: bool = False
 
 
 def cached_faces(raw: RawData, progress: Progress = SILENT) -> Dataset:
@@ -105,8 +94,10 @@ def prepare_faces(
     originals: list[np.ndarray] = []
     colour = False
 
-    def crop(span: slice) -> list[_Sample]:
-        return [_sample(dataset, row, detector, shape, preparation.align) for row in rows[span]]
+    read = sample_reader(dataset, rows, detector, shape, preparation.align)
+
+    def crop(span: slice) -> list[Sample]:
+        return [read(row) for row in rows[span]]
 
     def chunks() -> Iterator[np.ndarray]:
         nonlocal colour
@@ -158,38 +149,6 @@ def natural_size(dataset: RawData, rows: np.ndarray) -> int:
         except MediaError:
             continue  # It is counted when its turn comes.
     return int(np.clip(np.median(sides or [cap]), 16, cap))
-
-
-def _sample(
-    dataset: RawData, row: int, detector: Detector, shape: tuple[int, ...], align: bool
-) -> _Sample:
-    count, size = shape[:2]
-    try:
-        read = dataset.frames(row, count)
-    except MediaError as error:
-        cause = str(error).replace(str(dataset.root), ".")
-        blank, nothing = np.zeros(shape, np.uint8), np.zeros((), ORIGINAL)
-        return _Sample(blank, f"unreadable {row}", f"unreadable: {cause}", nothing)
-    frames = [frame.pixels for frame in read]
-    digest = hashlib.sha256(str(frames[0].shape).encode())
-    for pixels in frames:
-        digest.update(np.ascontiguousarray(pixels).data)
-
-    faces = follow_largest(detector, frames)
-    seen = [
-        (number, crop_face(pixels, face, size, align))
-        for number, (pixels, face) in enumerate(zip(frames, faces, strict=True))
-        if face
-    ]
-    # Without a face the whole picture is kept, for the audit and the contact sheet alone.
-    status = "ok" if seen else "no face"
-    seen = seen or [(number, resize(pixels, size)) for number, pixels in enumerate(frames)]
-    crops = np.empty(shape, np.uint8)
-    for number in range(count):  # A frame that lost the face repeats the nearest that had it.
-        crops[number] = min(seen, key=lambda s: abs(s[0] - number))[1].reshape(size, size, -1)
-    aligned = align and any(face and face.eyes is not None for face in faces)
-    original = describe_original(dataset, row, read)
-    return _Sample(crops, digest.hexdigest()[:32], status, original, aligned)
 
 
 def _keep_one_channel(path: Path) -> None:

@@ -4,10 +4,12 @@ The close look always sees the face level and at one size, whatever the picture.
 and eyes repeatable, rejects false candidates, and is all that following a known face costs.
 """
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Self
 
 import numpy as np
 
@@ -28,6 +30,7 @@ class Detector(ABC):
     smallest: int  # Pixels of the smallest face that is worth a scan.
     sure: float  # A score that needs no second sighting in video.
     tilts: tuple[float, ...] = ()  # Degrees at which to look again, where upright finds nothing.
+    _seeks_small = True
 
     @abstractmethod
     def scan(self, pixels: np.ndarray) -> list[Region]:
@@ -44,6 +47,12 @@ class Detector(ABC):
     def largest(self, pixels: np.ndarray) -> Face | None:
         """Much cheaper than `detect`, as it seeks small faces only where there is no large one."""
         return next((faces[0] for faces in self._sweep(pixels) if faces), None)
+
+    def for_portraits(self) -> Self:
+        """One that seeks only large faces, and upright ones down to 1/6 of the shorter side."""
+        detector = copy.copy(self)
+        detector._seeks_small = False
+        return detector
 
     def confirm(self, pixels: np.ndarray, candidates: Iterable[Region]) -> list[Face]:
         """The candidates that are faces, largest first."""
@@ -98,8 +107,11 @@ class Detector(ABC):
 
         height, width = pixels.shape[:2]
         whole = Region.of_box(0, 0, width, height)
-        for step, smallest in enumerate(self.bands(height, width)):
-            tilts = (0, *self.tilts) if step < TILTED_BANDS else (0,)
+        bands, tilted = self.bands(height, width), TILTED_BANDS
+        if not self._seeks_small and len(bands) > 1:
+            bands, tilted = [bands[0], max(bands[0] / 2, self.smallest)], 1
+        for step, smallest in enumerate(bands):
+            tilts = (0, *self.tilts) if step < tilted else (0,)
             scans = (self.candidates(pixels, whole, smallest, tilt) for tilt in tilts)
             faces = self.confirm(pixels, filter(is_new, chain.from_iterable(scans)))
             faces = [face for face in faces if is_new(face.region(False))]

@@ -21,6 +21,7 @@ CANDIDATE_SCORE, FACE_SCORE = 0.5, 0.75
 # The highest scores of faces turned to any angle, and right over, are a little below these.
 NOT_ASKEW, NOT_INVERTED = 0.9, 0.92
 SCORE_NOISE = 0.015
+GLANCE, GLANCE_NOISE = 64, 0.1  # Pixels of a look that only ranks turns, and its error in score.
 
 
 class _Networks(threading.local):
@@ -28,9 +29,9 @@ class _Networks(threading.local):
 
     def __init__(self, weights: Path) -> None:
         model, no_config = np.fromfile(weights, np.uint8), np.empty(0, np.uint8)
-        self.scan, self.examine = (
+        self.scan, self.examine, self.glance = (
             cv2.FaceDetectorYN.create("onnx", model, no_config, (32, 32), CANDIDATE_SCORE)
-            for _ in range(2)
+            for _ in range(3)
         )
 
 
@@ -75,12 +76,21 @@ class YuNet(Detector):
         if face.score >= NOT_INVERTED:
             return face
         region = face.region()
-        turns = [180] if face.score >= NOT_ASKEW else range(45, 360, 45)
+        turns = [180] if face.score >= NOT_ASKEW else self._likely_turns(pixels, region)
         turned = (self._look(pixels, region.adjusted(degrees=turn)) for turn in turns)
         best = max(filter(None, turned), key=lambda other: other.score, default=face)
         if best.score < face.score + SCORE_NOISE:
             return face
         return self._refined(pixels, best) if best.eyes else None
+
+    def _likely_turns(self, pixels: np.ndarray, region: Region) -> list[int]:
+        """Every profile scores low, so a glance rules out most turns at a quarter of the cost."""
+        scores = {}
+        for turn in range(0, 360, 45):
+            view = region.adjusted(scale=1.6, degrees=turn).cut(pixels, GLANCE, samples=2)
+            scores[turn] = max((row[14] for row in _run(self._networks.glance, view)), default=0)
+        least = max(scores.values()) - GLANCE_NOISE
+        return [turn for turn, score in scores.items() if turn and score >= least]
 
 
 def _run(network: cv2.FaceDetectorYN, pixels: np.ndarray) -> list[list[float]]:
