@@ -27,7 +27,9 @@ lint: install
 	"$(BIN)/mypy" src
 	"$(BIN)/lint-imports"
 
+# An editable install has no bytecode, and where Python may write none it would compile at each start.
 install: .venv/installed
+	@"$(BIN)/python" -m compileall -q src
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

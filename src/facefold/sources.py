@@ -31,6 +31,12 @@ def code_digest(module: str, without: tuple[str, ...] = ()) -> str:
     return value_digest({name: source_digest(path) for name, path in modules.items()})
 
 
+def templates_digest() -> str:
+    """A hash of the report's templates, which no import leads to."""
+    paths = sorted(_LIBRARY.glob("facefold/report/templates/*"))
+    return value_digest([path.read_text("utf-8") for path in paths])
+
+
 def source_digest(path: Path) -> str:
     """A hash of what a file does: comments, docstrings and layout are not in it."""
     return _read(path).digest
@@ -48,28 +54,44 @@ def imported(
     found: dict[str, Path] = {}
     seen, pending = {""}, [start]
     left_out = tuple(f"{name}." for name in without)
+    # The user's files may be edited between calls. Ours are loaded once, and so read once.
+    find = _library_files_of if (root, prefix) == (_LIBRARY, "facefold.") else _files_of
     while pending:
         module = pending.pop()
         if module in seen or not module.startswith(prefix) or f"{module}.".startswith(left_out):
             continue
         seen.add(module)
         pending.append(module.rpartition(".")[0])
-        stem = module.replace(".", "/")
-        for path in (Path(f"{stem}.py"), Path(stem, "__init__.py")):
-            if (root / path).is_file():
-                found[module] = root / path
-                pending += _absolute(_read(root / path).imports, path)
+        for path, imports in find(root, module):
+            found[module] = path
+            pending += imports
     return found
 
 
+def _files_of(root: Path, module: str) -> list[tuple[Path, list[str]]]:
+    """A module's file if it has one, with the names that it imports."""
+    stem = module.replace(".", "/")
+    paths = Path(f"{stem}.py"), Path(stem, "__init__.py")
+    return [
+        (root / path, _absolute(_read(root / path).imports, path))
+        for path in paths
+        if (root / path).is_file()
+    ]
+
+
+_library_files_of = cache(_files_of)
+
+
 def _read(path: Path) -> _Source:
-    read = _remembered if path.is_relative_to(_LIBRARY / "facefold") else _parse
-    return read(path, path.read_bytes())
+    if path.is_relative_to(_LIBRARY / "facefold"):
+        return _remembered(path)
+    return _parse(path, path.read_bytes())
 
 
 @cache
-def _remembered(path: Path, source: bytes) -> _Source:
+def _remembered(path: Path) -> _Source:
     """Kept beside the bytecode, as parsing facefold would cost each command a second."""
+    source = path.read_bytes()
     key = hashlib.sha256(source + Path(__file__).read_bytes()).hexdigest()
     kept = Path(cache_from_source(str(path))).with_suffix(".json")
     with suppress(OSError, ValueError, KeyError):

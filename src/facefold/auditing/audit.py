@@ -66,7 +66,7 @@ def audit(
     """
     settings = Preparation.parse(preparation, "")
     table = Path(predictions) if isinstance(predictions, str | PathLike) else predictions
-    coded = table is not None and has_codes(table)
+    coded = table is not None and bool(settings.labels) and has_codes(table)
     opened = open_raw(Path(path), settings, cropped, progress, optional_labels=coded, strict=False)
     training = None
     if against:

@@ -51,6 +51,8 @@ def report(
     if out is None and kind is Format.html:
         out = Path(PAGE)
     current = current_records(folders or ([] if experiments else [Path()]))
+    if not experiments:
+        reporting.prepare(current)
     with experiment_records(experiments or []) as stored, showing_progress() as progress:
         records = [*current, *stored]
         if out:

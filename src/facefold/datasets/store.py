@@ -42,6 +42,10 @@ class Dataset:
     @cached_property
     def manifest(self) -> pd.DataFrame:
         """`id`, `source`, `label` and `status`, and where known `subject`, `split` and others."""
+        return self._stored.copy()
+
+    @cached_property
+    def _stored(self) -> pd.DataFrame:
         return pd.read_parquet(self.folder / "manifest.parquet")
 
     @cached_property
@@ -118,7 +122,7 @@ class Dataset:
 
     def stored_manifest(self) -> pd.DataFrame:
         """The manifest, unless the caller has edited it: no hash would show that."""
-        stored = pd.read_parquet(self.folder / "manifest.parquet")
+        stored = self._stored.copy()
         # Other columns may be added, as for a table of predictions.
         added = {"subject", "split"}.intersection(self.manifest).difference(stored)
         if added or not stored.equals(self.manifest.reindex(columns=stored.columns)):

@@ -6,7 +6,7 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 
 from facefold import __version__
 from facefold.analysis import naming
@@ -28,6 +28,7 @@ def render(template: str, **values: Any) -> str:
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("facefold.report"),
+        bytecode_cache=FileSystemBytecodeCache(pattern="facefold-%s.cache"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

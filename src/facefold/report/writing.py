@@ -7,9 +7,8 @@ from pathlib import Path
 
 from facefold.files import value_digest, write_text
 from facefold.records.record import Record
-from facefold.settings.defaults import PACKAGE
 from facefold.settings.params import FacePolicy, Report
-from facefold.sources import code_digest
+from facefold.sources import code_digest, templates_digest
 
 PAGE = "report.html"
 
@@ -39,8 +38,7 @@ def undrawn(page: str) -> str:
 
 def report_digest() -> str:
     """A hash of all that decides a report, besides its records."""
-    templates = [path.read_text("utf-8") for path in sorted(PACKAGE.glob("report/templates/*"))]
-    return value_digest([code_digest(__name__), templates, version("matplotlib")])[:16]
+    return value_digest([code_digest(__name__), templates_digest(), version("matplotlib")])[:16]
 
 
 def drawn_by_this_code(page: Path) -> bool:

@@ -16,10 +16,14 @@ if TYPE_CHECKING:
 _PAGE = "facefold.page"  # The page's hash, written last.
 
 
+def report_key(records: Sequence["Record"]) -> str:
+    results = {(record.run["key"], matching.predictions_hash(record)) for record in records}
+    return value_digest(sorted(results))
+
+
 def log_report(store: Store, records: Sequence["Record"], html: str) -> None:
     """One run for each set of results, with the latest page."""
-    results = {(record.run["key"], matching.predictions_hash(record)) for record in records}
-    key, digest = value_digest(sorted(results)), value_digest(html)
+    key, digest = report_key(records), value_digest(html)
     family = store.family(key)
     if any(not store.lost_files(run) for run in family.tagged({_PAGE: digest})):
         return

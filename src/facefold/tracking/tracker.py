@@ -59,6 +59,12 @@ class Tracker:
         with suppress(Exception):  # The first call that needs MLflow reports it.
             self._store.prepare()
 
+    def prepare_report(self, records: Sequence["Record"]) -> None:
+        """`prepare`, if a SQLite file has no report on these records yet."""
+        with suppress(Exception):
+            if self._store.database and not self._store.family(report.report_key(records)).runs:
+                self._store.prepare()
+
     @contextmanager
     def watch(self, head: Head) -> Iterator[OnEpoch]:
         """Show one protocol's training as it runs, and its failure if it fails."""

@@ -21,7 +21,7 @@ from facefold.settings.params import Entry, Params, load_params, variants
 from facefold.settings.paths import PLAN, RAW, RESULTS
 from facefold.settings.recipe import Recipe, load_recipe
 from facefold.settings.schema import dotted
-from facefold.sources import code_digest, source_digest
+from facefold.sources import code_digest, source_digest, templates_digest
 from facefold.workspace.overrides import refuse_overruled_changes
 from facefold.workspace.upgrade import check_current
 
@@ -79,10 +79,9 @@ def _data_plans(params: Params) -> dict[str, Any]:
 
 
 def _experiment_plans(params: Params) -> dict[str, Any]:
-    templates = [path.read_text("utf-8") for path in sorted(PACKAGE.glob("report/templates/*"))]
     plans: dict[str, Any] = {
         "export": _code("deploy.export"),
-        "report": [*_code("report.writing"), value_digest(templates)],
+        "report": [*_code("report.writing"), templates_digest()],
     }
     inputs: dict[str, dict[str, Any]] = {name: {} for name in params.datasets}
     for name, entry in params.every_experiment.items():

@@ -15,6 +15,11 @@ def report_settings() -> Report:
     return load_params(Path()).report if is_workspace(Path()) else Report()
 
 
+def prepare(records: Sequence[Record]) -> None:
+    """Have MLflow loaded while the page is drawn, if `publish` is sure to need it."""
+    Tracker(workspace_root()).prepare_report(records)
+
+
 def publish(
     records: Sequence[Record], settings: Report, progress: Progress, page: str | None = None
 ) -> None:
