@@ -166,6 +166,24 @@ def test_a_timm_backbone_is_frozen_or_tuned_from_a_folder_of_weights(tmp_path):
     assert accuracy(fit(frozen, rows), rows) > 0.85
 
 
+def test_a_timm_models_weights_of_the_first_release_keep_their_meaning(tmp_path):
+    model = {"name": "test_convnext", "args": {}, "grid": 1}
+    trained = fit(
+        {"model": model, "input.size": 40, "training.epochs": 1}, STILLS.take(np.arange(8))
+    )
+    weights, path = trained.weights(), tmp_path / "weights.safetensors"
+
+    def loaded():
+        save_arrays(weights, path)
+        return trained.with_settings({}).load_weights(path, STILLS)
+
+    assert trained.ran["size"] == 64
+    np.testing.assert_array_equal(scores(loaded()), scores(trained))
+    del weights["facefold.side"]
+    encoder = loaded().fitted.network.encoder
+    assert (encoder.side, encoder.pooled) == (40, False)
+
+
 def test_inception_trains_end_to_end_with_its_auxiliary_loss():
     few = STILLS.take(np.array([0, 4]))
     changes = {"model": {"name": "inception_v3", "args": {}, "grid": 1, "temporal": "lstm"}}

@@ -38,6 +38,7 @@ class Backbone(nn.Module):
         weights: str | None,
         args: dict[str, Any],
         pooled: bool = False,
+        enlarges: bool = True,
     ) -> None:
         super().__init__()
         if not timm.is_model(name):
@@ -50,7 +51,7 @@ class Backbone(nn.Module):
         if weights:
             options["pretrained_cfg_overlay"] = {"file": str(_weight_file(Path(weights)))}
         self.size = size
-        self.network, self.side, example = _at_workable_side(name, size, options)
+        self.network, self.side, example = _at_workable_side(name, size, options, enlarges)
         # Transformers give tokens, and some networks one tensor for each of their branches.
         self.has_maps = isinstance(example, Tensor) and example.ndim == 4
         self.is_channels_last = self.has_maps and example.shape[1] != self.network.num_features
@@ -100,7 +101,9 @@ class FrozenBackbone(Frozen):
         return to_sequence(self.backbone(to_pictures(clips, self.size)).float(), clips.shape[1])
 
 
-def _at_workable_side(name: str, size: int, options: dict[str, Any]) -> tuple[nn.Module, int, Any]:
+def _at_workable_side(
+    name: str, size: int, options: dict[str, Any], enlarges: bool
+) -> tuple[nn.Module, int, Any]:
     """The network, the side from `size` up at which it takes whole images, and its features there.
 
     Many networks work only at some sizes, and those that cut patches drop what is left over.
@@ -119,7 +122,7 @@ def _at_workable_side(name: str, size: int, options: dict[str, Any]) -> tuple[nn
         try:
             if network is None or is_fixed:
                 network = _create(name, {**options, "img_size": side} if is_fixed else options)
-            return network, side, _blank_features(network, options["in_chans"], side)
+            return network, side, _blank_features(network, options["in_chans"], side, enlarges)
         except (RuntimeError, AssertionError, IndexError, ValueError) as error:
             causes.append(first_line(error))
     raise UserError(
@@ -139,10 +142,10 @@ def _create(name: str, options: dict[str, Any]) -> nn.Module:
         raise UserError(f"timm cannot build {name}: {first_line(error)}") from error
 
 
-def _blank_features(network: Any, channels: int, side: int) -> Any:
+def _blank_features(network: Any, channels: int, side: int, whole: bool) -> Any:
     with ExitStack() as hooks, torch.no_grad(), evaluating(network):
         for layer in network.modules():
-            if isinstance(layer, nn.Conv2d) and _cuts_patches(layer):
+            if whole and isinstance(layer, nn.Conv2d) and _cuts_patches(layer):
                 hooks.enter_context(layer.register_forward_pre_hook(_refuse_remainder))
         features = network.forward_features(torch.zeros(1, channels, side, side))
     return features[0] if getattr(network, "aux_logits", False) else features

@@ -44,6 +44,7 @@ def _one_network(recipe: Recipe, sizes: Sizes, template: Any) -> nn.Module:
     from facefold.networks.backbone import Backbone
 
     auxiliary = {"aux_logits": True, "num_classes": classes} if recipe.training.auxiliary else {}
+    needs_no_maps = model.grid == 1 and (model.temporal == "mean" or sizes.shape[0] > 1)
     backbone = Backbone(
         model.name,
         recipe.input.size,
@@ -51,7 +52,8 @@ def _one_network(recipe: Recipe, sizes: Sizes, template: Any) -> nn.Module:
         pretrained=model.pretrained,
         weights=model.weights,
         args={**model.args, **auxiliary},
-        pooled=model.grid == 1 and (model.temporal == "mean" or sizes.shape[0] > 1),
+        pooled=needs_no_maps and not sizes.first_release,
+        enlarges=not sizes.first_release,
     )
     return _with_head(recipe, backbone, channels, classes)
 

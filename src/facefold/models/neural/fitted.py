@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 _LEAST_SIDE = 5
 _COLUMN = "facefold.column."  # Before a column's name, in a weights file: how many values it had.
+_SIDE = "facefold.side"  # In a weights file: the side of the images that a timm model saw.
 
 
 class ToInputs(nn.Module):
@@ -52,6 +53,12 @@ class FittedNetwork:
         """ToInputs to logits, averaged over the recipe's views."""
         recipe = self.recipe
         return self.network if recipe.model.frozen else Views(self.network, recipe.training.views)
+
+    @property
+    def side(self) -> int | None:
+        """Of the images that its timm model sees, if it has one."""
+        encoder = getattr(members(self.network)[0], "encoder", None)
+        return encoder.side if encoder is not None and hasattr(encoder, "pooled") else None
 
     def scores(self, features: Features, rows: np.ndarray) -> np.ndarray:
         """In float32 on any device, so that they are those that its bundle gives."""
@@ -93,6 +100,8 @@ class FittedNetwork:
     def weights(self) -> dict[str, np.ndarray]:
         state = self.network.state_dict()
         arrays = {key: value.cpu().numpy().copy(order="C") for key, value in state.items()}
+        if self.side:
+            arrays[_SIDE] = np.array(self.side)
         return arrays | {_COLUMN + name: np.array(count) for name, count in self.columns.items()}
 
     def to_onnx(self, example: np.ndarray) -> "onnx.ModelProto":
@@ -127,7 +136,8 @@ def load_network(
         counts = [key for key in state if key.startswith(_COLUMN)]
         columns = {key.removeprefix(_COLUMN): int(state.pop(key)) for key in counts}
         weighted = recipe.training.balance == "weights"
-        sizes = Sizes(shape, classes, columns, torch.ones(classes) if weighted else None)
+        class_weights = torch.ones(classes) if weighted else None
+        sizes = Sizes(shape, classes, columns, class_weights, state.pop(_SIDE, None) is None)
         with process_kept():
             network = build_network(recipe, sizes, template)
         network.load_state_dict(state)

@@ -44,6 +44,8 @@ class Sizes:
     classes: int
     columns: dict[str, int] = field(default_factory=dict)  # How many values each has.
     class_weights: Tensor | None = None
+    # For weights of 0.1.0, which averaged a timm model's maps and never enlarged its images.
+    first_release: bool = False
 
     @classmethod
     def of(cls, train: Subset, validation: Subset, training: Training) -> Self:

@@ -24,7 +24,6 @@ from facefold.models.neural.own_module import TrainingBatches, ValidationBatches
 from facefold.models.neural.ranks import other_ranks
 from facefold.models.neural.trainer import quiet_trainer, repeatably
 from facefold.models.subset import Subset
-from facefold.networks.ensemble import members
 from facefold.networks.hardware import best_device
 from facefold.networks.process import seed_generators
 from facefold.settings.recipe import Recipe
@@ -125,9 +124,8 @@ class _Training:
                 "steps": epochs.steps,
                 **logged,
             }
-            encoder: Any = getattr(members(network)[0], "encoder", None)
-            if hasattr(encoder, "pooled") and encoder.side != recipe.input.size:  # timm's.
-                fitted.ran["size"] = encoder.side
+            if fitted.side not in (None, recipe.input.size):
+                fitted.ran["size"] = fitted.side
         return fitted
 
     def _own_loaders(self, module: Any, epochs: Epochs, device: torch.device) -> list[Any]:
