@@ -1,7 +1,7 @@
-# Our best method on clips: a linear SVM on the frozen maps of `swift`, as trained on FER+.
+# Our best method on clips: a linear SVM on the frozen maps of the shipped model, trained on FER+.
 # For a clip it sees their mean, spread and peak, and the change from the first and last frames.
 input:
-  size: 56
+  size: 80 # Each face is seen at 56 as well. A size of 56 or less does a third of the work.
   descriptor: swift
 
 model:

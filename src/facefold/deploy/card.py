@@ -13,6 +13,7 @@ from facefold.protocols.registry import training_subjects
 from facefold.records.record import NO_ANSWER, PROBABILITY, TABLES, Record, Tables
 from facefold.records.run import DataInfo
 from facefold.report.wording import CONFIDENCE, estimate, markdown, percent
+from facefold.settings.recipe import Recipe
 
 _FER = "FER-2013 (Goodfellow et al. 2013), pictures from the web, published without a licence"
 _FERPLUS = f"{_FER}, with the FER+ votes of ten raters (Barsoum et al. 2016, MIT licence)"
@@ -152,4 +153,4 @@ def _terms(data: DataInfo) -> str:
 
 
 def _learned(record: Record) -> bool:
-    return record.run["recipe"]["input"]["descriptor"] == "swift"
+    return Recipe.parse(record.run["recipe"], record.folder).starts_from_ferplus

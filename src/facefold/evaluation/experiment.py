@@ -18,7 +18,7 @@ from facefold.evaluation.planning import inputs_of, plan_fits
 from facefold.evaluation.recording import make_head, score_and_write
 from facefold.evaluation.runner import run_fits
 from facefold.evaluation.weights import stamped, starting_data, trained_on, with_weights_columns
-from facefold.features.extract import SWIFT, has_network
+from facefold.features.extract import has_network
 from facefold.progress import Progress
 from facefold.protocols.protocol import Fold
 from facefold.protocols.registry import CLUSTER_KFOLD, make_folds, named
@@ -120,7 +120,7 @@ class Experiment:
 
     def _folds(self, protocol: Any, selection: Selection) -> list[Fold]:
         folds = make_folds(protocol, selection.manifest, self.study.folds)
-        if self.method.recipe.input.descriptor == SWIFT:
+        if self.method.recipe.starts_from_ferplus:
             _refuse_testing_on_fer(protocol, selection)
         if not self.validation_only:
             return folds
@@ -174,6 +174,6 @@ def _refuse_testing_on_fer(protocol: Any, selection: Selection) -> None:
     official = protocol == "holdout" and "split" in selection.manifest
     if not official and any(data.info["layout"] in FER_LAYOUTS for data in tested):
         raise UserError(
-            "The swift descriptor was trained on FER-2013's training images, which "
-            f"{protocol} would test it on; use holdout with the official split."
+            "The starting weights were trained on FER-2013's training images, which "
+            f"{protocol} would test them on; use holdout with the official split."
         )

@@ -15,19 +15,16 @@ from safetensors.numpy import load_file, save
 from facefold.analysis.claims import overlap, plain_subject
 from facefold.datasets.joining import Selection
 from facefold.evaluation.teachers import FoldTeacher, kept_weights, open_teacher
-from facefold.features.extract import SWIFT
-from facefold.files import file_digest, value_digest
+from facefold.files import value_digest
 from facefold.inference.bundle import SEEN, SHIPPED, Bundle, fingerprints
 from facefold.models.named import file_names
 from facefold.protocols.protocol import CLUSTER, OWN_SUBJECT
 from facefold.records.record import WEIGHTS_OVERLAP, WEIGHTS_SEEN
-from facefold.settings.defaults import PACKAGE
-from facefold.settings.recipe import FER_LAYOUTS, Recipe
+from facefold.settings.recipe import FER_LAYOUTS, SWIFT, Recipe
 
 _KEY = "facefold.trained_on"
 # How the tensors' names begin in any network that facefold has trained.
 _OUR_NAMES = ("head.dense.", "members.0.", "network.", "dense.")
-_SWIFT_WEIGHTS = PACKAGE / "features" / "swift-ferplus.safetensors"
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ def starting_data(recipe: Recipe, selection: Selection) -> list[TrainedOn]:
 
     Weights from elsewhere are taken on trust.
     """
-    found = [_swift_data()] if recipe.input.descriptor == SWIFT else []
+    found = [_ferplus()] if recipe.starts_from_ferplus else []
     for path in map(Path, file_names(recipe)):
         for file in sorted(path.iterdir()) if path.is_dir() else [path]:
             found += _stated(file)
@@ -142,8 +139,6 @@ def _stated(file: Path) -> list[TrainedOn]:
         return []
     if stated:
         return [TrainedOn(**part) for part in json.loads(stated)]
-    if file_digest(file) == file_digest(_SWIFT_WEIGHTS):
-        return [_swift_data()]
     return [TrainedOn()] if any(name.startswith(_OUR_NAMES) for name in names) else []
 
 
@@ -157,7 +152,7 @@ def _bundles_data(bundle: Bundle) -> list[TrainedOn]:
         first = TrainedOn(origin["dataset"]["layout"], origin["dataset"]["raw_digest"])
         rest = [TrainedOn()] if origin["recipe"]["model"]["weights"] else []
         if origin["recipe"]["input"]["descriptor"] == SWIFT:
-            rest.append(_swift_data())
+            rest.append(_ferplus())
     return [replace(first, samples=_encoded(np.load(bundle.folder / SEEN))), *rest]
 
 
@@ -165,7 +160,7 @@ def _hashed(subject: str) -> str:
     return value_digest(plain_subject(subject))[:16]
 
 
-def _swift_data() -> TrainedOn:
+def _ferplus() -> TrainedOn:
     """FER+'s training images, which the shipped model lists."""
     return TrainedOn("ferplus", samples=_encoded(np.load(SHIPPED / SEEN)))
 

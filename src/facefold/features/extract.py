@@ -9,12 +9,10 @@ import numpy as np
 from facefold.errors import UserError, suggest
 from facefold.features.descriptors import DESCRIPTORS
 from facefold.features.preprocessing import Preprocessing
-from facefold.settings.recipe import Extraction
+from facefold.settings.recipe import SWIFT, Extraction
 
 if TYPE_CHECKING:
     from facefold.networks.frozen import Frozen
-
-SWIFT = "swift"  # Our own network, trained on FER+.
 
 
 class Extractor:

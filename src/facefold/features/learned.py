@@ -1,21 +1,15 @@
 """A learned descriptor: how the maps of a network trained on FER+ stand and move over a clip."""
 
-from pathlib import Path
-
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
+from torch.nn.functional import avg_pool2d, normalize
 
-from facefold.networks.encoders import swiftnet
+from facefold.networks.ferplus import pretrained_swiftnet
 from facefold.networks.frozen import Frozen
 from facefold.networks.tensors import to_pictures
 
-# docs/methods.md has the command that trains it. Its hash stands here so that new weights change
-# the code, and with it every result that used them.
-WEIGHTS = Path(__file__).with_name("swift-ferplus.safetensors")
-WEIGHTS_SHA256 = "c4ad356499bda95e824a9b1783a94f2509e9eee79cea115bb76bde972abe12b7"
-
-_MIDDLE = 6  # The layers up to the end of the second of the three stages.
+_SIDE = 56  # A larger face is seen at this size and at its own.
+_MOST_CELLS = 7  # A side of a map, beyond which it is halved.
 _CHANGE_WEIGHT = 0.5
 
 
@@ -24,30 +18,49 @@ class LearnedDescriptor(Frozen):
 
     def __init__(self) -> None:
         super().__init__()
-        encoder, state = swiftnet(1), load_file(WEIGHTS)
-        encoder.load_state_dict({key: state[f"encoder.{key}"] for key in encoder.state_dict()})
-        self.lower, self.upper = encoder[:_MIDDLE], encoder[_MIDDLE:]
+        encoder = pretrained_swiftnet()
+        self.stages = torch.nn.ModuleList([encoder[:4], encoder[4:6], encoder[6:]])
 
     def forward(self, clips: Tensor) -> Tensor:
-        middle = self.lower(to_pictures(clips, clips.shape[2]))
-        # The root keeps a few strong responses from drowning the rest.
-        layers = [
-            maps.sqrt().flatten(1).unflatten(0, (-1, clips.shape[1]))
-            for maps in (middle, self.upper(middle))
-        ]
-        return torch.cat([part for frames in layers for part in _summaries(frames)], 1)
+        count, side = clips.shape[1:3]
+        layers = self._maps(clips, min(side, _SIDE))
+        if side > _SIDE:  # The first stage's maps are then too fine to hold between people.
+            layers += self._maps(clips, side)[1:]
+        parts = []
+        for maps in layers:
+            parts += _summaries(_flattened(maps).unflatten(0, (2, -1, count)))
+        # The length, and so the SVM's best cost, is the same for any number of layers.
+        return torch.cat(parts, 1) * (2 / len(layers)) ** 0.5
+
+    def _maps(self, clips: Tensor, side: int) -> list[Tensor]:
+        """Each stage's maps, of all frames and then of their mirror images."""
+        images = to_pictures(clips, side)
+        maps, layers = torch.cat([images, images.flip(-1)]), []
+        for stage in self.stages:
+            maps = stage(maps)
+            layers.append(maps)
+        return layers
+
+
+def _flattened(maps: Tensor) -> Tensor:
+    maps = maps.relu()
+    if maps.shape[-1] > _MOST_CELLS:
+        maps = avg_pool2d(maps, 2)
+    return maps.sqrt().flatten(1)  # The root keeps a few strong responses from drowning the rest.
 
 
 def _summaries(frames: Tensor) -> list[Tensor]:
-    """(B, T, D) to parts (B, D). The changes from each end take the resting face out of it."""
-    count = frames.shape[1]
+    """(views, B, T, D) to parts (B, D). The changes from each end take out the resting face."""
+    count = frames.shape[2]
+    mean = frames.mean(2)
     if count == 1:
-        return [_unit(frames[:, 0])]
-    centre = frames[:, count // 4 : count - count // 4].mean(1)
-    levels = [_unit(part) for part in (frames.mean(1), frames.std(1, correction=0), frames.amax(1))]
-    return levels + [_CHANGE_WEIGHT * _unit(centre - frames[:, end]) for end in (0, -1)]
+        return [_unit(mean)]
+    deviation = (frames - mean[:, :, None]).square().mean(2).sqrt()
+    middle = frames[:, :, count // 4 : count - count // 4].mean(2)
+    levels = [_unit(part) for part in (mean, deviation, frames.amax(2))]
+    return levels + [_CHANGE_WEIGHT * _unit(middle - frames[:, :, end]) for end in (0, -1)]
 
 
-def _unit(vectors: Tensor) -> Tensor:
+def _unit(views: Tensor) -> Tensor:
     # The floor keeps a clip without motion from scaling its rounding errors up to length 1.
-    return torch.nn.functional.normalize(vectors, eps=0.1)
+    return normalize(views.sum(0), eps=0.2)

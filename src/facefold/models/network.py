@@ -40,13 +40,13 @@ class NetworkEstimator(Estimator):
         own = model.class_ is not None
         is_instance = hasattr(self.template, "forward") and not isinstance(self.template, type)
         recurrent = model.temporal in ("lstm", "bilstm")
-        has_head = recurrent or not own
+        has_head = not own or model.temporal not in ("mean", "own")
         sees_images = not model.frozen
         is_inception = model.name.startswith("inception_v3") and not own
         uses_cross_entropy = not training.loss or (
             is_inception and sees_images and training.auxiliary > 0
         )
-        averages_frames = clips and model.temporal == "mean"
+        averages_frames = clips and model.temporal in ("mean", "moments")
         takes_fewer_frames = (training.frames or 0) < self.recipe.input.frames
         starts_smaller = (training.start_size or 0) < self.recipe.input.size
         return {
@@ -57,7 +57,7 @@ class NetworkEstimator(Estimator):
             "model.weights": not own,
             "model.frozen": not own,
             "model.grid": sees_images and has_head,
-            "model.hidden": recurrent,
+            "model.hidden": recurrent or (own and has_head),
             "model.dropout": has_head,
             "training.frames": sees_images and averages_frames and takes_fewer_frames,
             "training.auxiliary": sees_images and is_inception,

@@ -1,4 +1,4 @@
-"""From an encoder's maps to logits: pooling or an LSTM over time, then a linear layer."""
+"""From an encoder's maps to logits: the mean, moments or an LSTM over time, then a linear layer."""
 
 from contextlib import ExitStack
 from math import ceil
@@ -16,17 +16,22 @@ class Head(nn.Module):
 
     def __init__(self, model: Model, width: int, classes: int) -> None:
         super().__init__()
-        recurrent, both_ways = model.temporal != "mean", model.temporal == "bilstm"
+        recurrent, both_ways = model.temporal in ("lstm", "bilstm"), model.temporal == "bilstm"
+        self.takes_moments = model.temporal == "moments"
         self.norm = nn.BatchNorm1d(width) if recurrent or model.frozen else nn.Identity()
         self.lstm = None
         if recurrent:
             self.lstm = nn.LSTM(width, model.hidden, batch_first=True, bidirectional=both_ways)
             width = model.hidden * (1 + both_ways)
+        if self.takes_moments:
+            width *= 3
         self.dropout = nn.Dropout(model.dropout)
         self.dense = nn.Linear(width, classes)
 
     def embed(self, sequences: Tensor) -> Tensor:
         sequences = self.norm(sequences.flatten(0, 1)).view_as(sequences)
+        if self.takes_moments:
+            return _moments(sequences)
         if self.lstm is None:
             return sequences.mean(1)
         _, (last, _) = self.lstm(sequences)
@@ -50,6 +55,19 @@ def pool_by_slices(maps: Tensor, grid: int) -> Tensor:
         means = [maps.narrow(axis, start, stop - start).mean(axis) for start, stop in cells]
         maps = torch.stack(means, axis)
     return maps
+
+
+def _moments(sequences: Tensor) -> Tensor:
+    """The mean, the deviation, and the change from the first half of the steps to the second.
+
+    Each means much the same over a few evenly spread frames as over all.
+    """
+    steps, mean = sequences.shape[1], sequences.mean(1)
+    variance = (sequences - mean[:, None]).square().sum(1) / max(steps - 1, 1)
+    deviation = (variance + 1e-4).sqrt()  # The root's gradient has no bound at zero.
+    half = max(steps // 2, 1)
+    change = sequences[:, -half:].mean(1) - sequences[:, :half].mean(1)
+    return torch.cat([mean, 2 * deviation, 2 * change], 1)  # Doubled, to weigh as the mean does.
 
 
 class Network(nn.Module):

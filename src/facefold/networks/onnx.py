@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import onnx
 import torch
+from onnxscript import optimizer
 from torch import nn
 
 from facefold.errors import UserError
@@ -28,14 +29,20 @@ def to_onnx(module: nn.Module, example: np.ndarray, output: str = "logits") -> o
                 input_names=["faces"],
                 output_names=[output],
                 dynamic_shapes=({0: torch.export.Dim.AUTO},),
+                optimize=False,
                 verbose=False,
             )
+            # The full optimiser merges normalisation into the convolutions, after which the weights
+            # cannot be trained further. ONNX Runtime does that itself when it loads them.
+            assert program is not None
+            optimizer.inline(program.model)
+            optimizer.fold_constants(program.model, onnx_shape_inference=True)
+            optimizer.remove_unused_nodes(program.model)
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise UserError(f"The network cannot be written as ONNX: {cause}") from error
     finally:
         module.to(device)
-    assert program is not None
     model = program.model_proto
     graph = model.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):

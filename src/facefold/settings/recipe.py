@@ -22,7 +22,8 @@ from facefold.settings.defaults import DEFAULTS
 from facefold.settings.schema import Settings, dotted, load_yaml, override
 from facefold.settings.training import Share, Training
 
-# Their pictures taught the swift descriptor, and set our crop.
+SWIFT = "swift"  # The descriptor from our own network, trained on FER+.
+# Their images taught that network, and set our crop.
 FER_LAYOUTS = ("fer2013", "fer2013-relabelled", "ferplus", "ferplus-disputed")
 
 _SHARED_BY_TRIALS: tuple[str, ...] = ("model.class", "training.votes", "training.columns")
@@ -68,7 +69,7 @@ class Model(Settings):
     weights: str | None = None
     frozen: bool = False
     grid: PositiveInt = 1
-    temporal: Literal["mean", "lstm", "bilstm", "own"] = "mean"
+    temporal: Literal["mean", "moments", "lstm", "bilstm", "own"] = "mean"
     hidden: PositiveInt = 128
     dropout: Share = 0.2
     members: PositiveInt = 1
@@ -133,6 +134,15 @@ class Recipe(Settings):
     def extraction(self) -> Extraction:
         frozen: dict[str, Any] = {"backbone": self.model.name, "weights": self.model.weights}
         return Extraction(**self.input.model_dump() | (frozen if self.model.frozen else {}))
+
+    @property
+    def starts_from_ferplus(self) -> bool:
+        """Whether it, or any trial of its search, builds on the shipped model's weights."""
+        if self.input.descriptor:
+            return self.input.descriptor == SWIFT
+        models = [self.model, *(self.changed(change).model for change in self.candidates())]
+        is_ours = any(model.name == "swiftnet" for model in models)
+        return is_ours and any(model.pretrained and not model.weights for model in models)
 
     def candidates(self) -> list[dict[str, Any]]:
         """Each choice and each end of a range in the search, as a change to the recipe."""

@@ -50,8 +50,8 @@ class Epochs:
         self, train: Subset, recipe: Recipe, seed: int, device: torch.device, rank: int = 0
     ) -> None:
         training = recipe.training
-        # Only an average means the same over few frames as over all.
-        self.frames = training.frames if recipe.model.temporal == "mean" else None
+        # Only averages mean the same over few frames as over all.
+        self.frames = training.frames if recipe.model.temporal in ("mean", "moments") else None
         self.train, self.training, self.seed, self.rank = train, training, seed, rank
         self.batches = Batches(train, device)
         self.number = 0

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from facefold.errors import UserError, first_line, suggest
 from facefold.models.neural.own_code import Sizes, construct, explained
+from facefold.networks import ferplus
 from facefold.networks.encoders import ENCODERS
 from facefold.networks.ensemble import Ensemble
 from facefold.networks.heads import Head, Network, OwnNetwork
@@ -120,7 +121,10 @@ def _encoder(recipe: Recipe, channels: int) -> nn.Module:
                 raise UserError(f"model.args.{key} takes true or false, not {value!r}.")
         elif not _is_counts(value):
             raise UserError(f"model.args.{key} takes a list of whole numbers, not {value!r}.")
-    encoder = build(channels, **model.args)
+    if model.pretrained and model.name == "swiftnet":
+        encoder = _pretrained(model.args, channels)
+    else:
+        encoder = build(channels, **model.args)
     if model.weights:
         try:
             state = load_file(model.weights)
@@ -130,9 +134,21 @@ def _encoder(recipe: Recipe, channels: int) -> nn.Module:
                 f"model.weights: {model.weights} is not a checkpoint of this {model.name}; "
                 "use the model.args and input.grey that it was trained with."
             ) from error
-    elif model.pretrained:
+    elif model.pretrained and model.name != "swiftnet":
         raise UserError(f"{model.name} has no published weights; name a file in model.weights.")
     return encoder
+
+
+def _pretrained(args: dict[str, Any], channels: int) -> nn.Module:
+    for key, value in args.items():
+        if value != ferplus.ARGS[key]:
+            raise UserError(
+                f"The pretrained swiftnet has {key}: {ferplus.ARGS[key]}; remove model.args.{key}, "
+                "or set model.pretrained to false."
+            )
+    if channels != 1:
+        raise UserError("The pretrained swiftnet takes grey images; set input.grey to true.")
+    return ferplus.pretrained_swiftnet()
 
 
 def _is_counts(value: Any) -> bool:
