@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from types import ModuleType
 from typing import Any
@@ -34,17 +35,25 @@ onnxruntime = _import_onnxruntime()
 
 
 class Runtime:
-    """Safe to call from several threads. `inner` names a tensor to give after the output.
+    """Safe to call from several threads. `inner` names a tensor to give after the output, and
+    `fixed` has the values of any inputs beside the batch.
 
     `device` is a choice of device, or None for the one in force. It then holds `cpu` or `cuda:N`.
     """
 
-    def __init__(self, model: bytes, inner: str | None = None, device: str | None = "cpu") -> None:
+    def __init__(
+        self,
+        model: bytes,
+        inner: str | None = None,
+        device: str | None = "cpu",
+        fixed: Mapping[str, np.ndarray] = {},
+    ) -> None:
+        self._fixed = fixed
         model += _as_output(inner) if inner else b""
         choice = device_choice(device)
         onnxruntime.disable_telemetry_events()
         self.device, self._session = "cpu", _session(model, [_CPU])
-        inputs = self._session.get_inputs()
+        inputs = [each for each in self._session.get_inputs() if each.name not in fixed]
         kind = inputs[0].type.removeprefix("tensor(").removesuffix(")") if inputs else None
         if len(inputs) != 1 or kind not in _TYPES:
             found = ", ".join(f"{each.name}: {each.type}" for each in inputs)
@@ -84,7 +93,7 @@ class Runtime:
             filled = np.resize(filled, (len(batch) + missing, *batch.shape[1:]))
         try:
             runs = [
-                self._session.run(self._outputs, {self._name: part})
+                self._session.run(self._outputs, {self._name: part, **self._fixed})
                 for part in filled.reshape(-1, size, *batch.shape[1:])
             ]
         except Exception as error:

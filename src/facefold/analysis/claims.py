@@ -9,6 +9,7 @@ import pandas as pd
 
 from facefold.analysis import leaks
 from facefold.protocols.protocol import CLUSTER, OWN_SUBJECT, SAME_FACES, Fold
+from facefold.protocols.references import REFERENCE
 from facefold.protocols.registry import OVERSAMPLE_FIRST, is_adapted
 from facefold.records.record import WEIGHTS_OVERLAP
 from facefold.settings.recipe import FER_LAYOUTS
@@ -37,7 +38,6 @@ _BY_WEIGHTS = {
         "again with facefold.",
     ),
 }
-_LEAST_FIRST = (leaks.UNSEEN_TRAINING, leaks.KNOWN_FACES, leaks.UNKNOWN_PEOPLE, leaks.INFERRED)
 
 
 class Claim(NamedTuple):
@@ -57,7 +57,9 @@ def judge(
     reasons = list(dict.fromkeys(reason for _, reason in doubts if reason))
     if is_adapted(protocol):
         return Claim(leaks.ADAPTED, reasons)
-    for tells in _LEAST_FIRST:
+    if REFERENCE in samples:
+        doubts.append((leaks.CENTRED, ""))
+    for tells in reversed(leaks.STRICTEST_FIRST):
         if any(doubted == tells for doubted, _ in doubts):
             return Claim(tells, reasons)
     across = "dataset" in samples and len(layouts) > 1

@@ -8,6 +8,7 @@ from facefold.duplicates.groups import overlapping_parts
 NEW_FACES = "new faces"
 NEW_SET = "new faces and cameras"
 INFERRED = "new faces (inferred)"
+CENTRED = "adapted without labels"
 ADAPTED = "adapted to the subject"
 KNOWN_FACES = "known faces"
 UNKNOWN_PEOPLE = "people could not be separated"
@@ -18,6 +19,7 @@ STRICTEST_FIRST = (
     NEW_SET,
     INFERRED,
     UNKNOWN_PEOPLE,
+    CENTRED,
     ADAPTED,
     KNOWN_FACES,
     UNSEEN_TRAINING,

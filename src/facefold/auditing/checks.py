@@ -12,6 +12,7 @@ from facefold.analysis.claims import judge
 from facefold.analysis.summary import summarise
 from facefold.files import file_digest
 from facefold.protocols.protocol import Fold
+from facefold.protocols.references import REFERENCE, draw_references, without_references
 from facefold.protocols.registry import find, make_folds
 from facefold.records.record import NO_ANSWER, PROBABILITY, RUN, TABLES, Record, run_keys
 from facefold.records.run import data_sets
@@ -40,6 +41,7 @@ def check_folds(record: Record) -> Iterator[str]:
     protocol = find(run["protocol"]) if run["made"] != "elsewhere" else None
     if protocol:  # Other folds are the user's own, and only their hash can be checked.
         yield from _check_drawn(record)
+    yield from _check_references(record)
     if run["tells"] != leaks.INVALID and run["scored"] == "test":
         by_subject = protocol is not None and protocol.separates == "subject"
         for fold in record.folds:
@@ -65,6 +67,7 @@ def _check_drawn(record: Record) -> Iterator[str]:
     drawn = make_folds(run["protocol"], samples, run["folds"])
     if run["scored"] == "validation":
         drawn = [fold.without_test() for fold in drawn]
+    drawn = without_references(drawn, samples)
     if [fold.name for fold in drawn] != [fold.name for fold in record.folds]:
         yield f"its folds are not those that {run['protocol']} draws."
     for ours, theirs in zip(drawn, record.folds, strict=False):
@@ -75,6 +78,15 @@ def _check_drawn(record: Record) -> Iterator[str]:
                     f"fold {theirs.name}: the {role} rows are not those that {run['protocol']} "
                     f"draws ({_some(samples['id'].iloc[moved])})."
                 )
+
+
+def _check_references(record: Record) -> Iterator[str]:
+    samples, count = record.table("samples"), record.run["recipe"].get("centre_on")
+    drawn = draw_references(samples, count) if count else np.zeros(len(samples), bool)
+    if (drawn != samples.get(REFERENCE, False)).any():
+        yield "the samples that it centres on are not those that its recipe draws."
+    if drawn[record.answers["row"]].any():
+        yield "it scores samples that it centres on."
 
 
 def _check_apart(fold: Fold, samples: pd.DataFrame, by_person: bool) -> Iterator[str]:

@@ -16,6 +16,10 @@ Detector = Annotated[
 ]
 Weights = Annotated[Path | None, Option(help="The file of YuNet's or dlib's model.")]
 Smoothing = Annotated[float, Option(min=0, help="Seconds to average over in video; 0 for none.")]
+CentreOn = Annotated[
+    list[Path] | None,
+    Option(help="Images, videos or a folder of one person, for a bundle that adapts to them."),
+]
 
 
 class Channels(StrEnum):
@@ -97,6 +101,7 @@ def predict(
     detector: Detector = None,
     detector_weights: Weights = None,
     smoothing: Smoothing = SMOOTHING,
+    centre_on: CentreOn = None,
     frames: Annotated[bool, Option("--frames", help="A folder is one clip's frames.")] = False,
     seconds: Annotated[
         float | None, Option(min=0.001, help="Read only this much of a video.")
@@ -116,6 +121,7 @@ def predict(
             cropped=cropped,
             smoothing=smoothing,
             device=device,
+            centre_on=centre_on,
             progress=progress,
         )
         workflow.predict(
@@ -139,6 +145,7 @@ def serve(
     detector_weights: Weights = None,
     smoothing: Smoothing = SMOOTHING,
     device: Device = None,
+    centre_on: CentreOn = None,
 ) -> None:
     """Serve the live page and its HTTP API, to this machine only."""
     from facefold.cli.terminal import announce
@@ -151,5 +158,6 @@ def serve(
         detector_weights=detector_weights,
         smoothing=smoothing,
         device=device,
+        centre_on=centre_on,
     )
     run(predictor, port, partial(announce, browser=browser))

@@ -109,6 +109,11 @@ def _opening(description: Description) -> list[str]:
         sees = f"{count} {picture} frames of a face, over {crops.seconds:.1f} s,"
     labels = ", ".join(map(markdown, description.labels))
     lines = [f"Classifies {sees} as one of: {labels}."]
+    if description.centre_on:
+        lines.append(
+            f"It adapts to one person: it must first be centred on {description.centre_on} "
+            "unlabelled samples of theirs, with a mix of expressions like that of its data."
+        )
     if crops.detector == "none":
         lines.append(
             "It learned from its data set's own crops, and its scores hold for those only."

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from facefold.datasets.joining import Selection
 from facefold.datasets.opening import open_raw
 from facefold.datasets.store import Dataset
 from facefold.deploy.card import model_card
@@ -22,6 +23,7 @@ from facefold.features.extract import Extractor
 from facefold.inference.bundle import BUNDLES, Bundle, Crops, Description, check_target
 from facefold.media import MediaError
 from facefold.progress import SILENT, Progress
+from facefold.protocols.references import REFERENCE
 from facefold.records.record import Record
 from facefold.settings.params import Export, load_params
 from facefold.settings.paths import is_workspace, workspace_root
@@ -92,7 +94,10 @@ def _bundle(final: FinalModel, name: str, records: list[Record]) -> Bundle:
     model, development, first = final.tuned.model, final.fit.development, final.selection.sets[0]
     extractor = Extractor(model.recipe.extraction, final.selection.shape)
     # The first set's rows come first, and are numbered as its own.
-    rows = np.resize(development.rows[development.rows < len(first)][::-1], _CHECKED)
+    rows = development.rows[development.rows < len(first)][::-1]
+    if centre_on := model.recipe.centre_on:
+        rows, references = _of_one_subject(final.selection, rows)
+    rows = np.resize(rows, _CHECKED)
     faces = first.faces[rows]
     graph = bundle_graph(model, extractor, faces[:2], development.features.values[rows[:2]])
     description = Description(
@@ -101,13 +106,22 @@ def _bundle(final: FinalModel, name: str, records: list[Record]) -> Bundle:
         _crops(first),
         extractor.preprocessing,
         model.temperature,
+        centre_on=centre_on,
         origin=_origin(records, final),
     )
     bundle = Bundle(description, graph)
-    gap = abs(bundle.probabilities(faces) - model.predict_proba(development.features, rows)).max()
+    ready = bundle.centred(first.faces[references]) if centre_on else bundle
+    gap = abs(ready.probabilities(faces) - model.predict_proba(development.features, rows)).max()
     if gap > _TOLERANCE:
         raise UserError(f"The model's probabilities differ by {gap:.2f} once it is in ONNX.")
     return bundle
+
+
+def _of_one_subject(selection: Selection, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Those of `rows` that show the subject of the first, and the rows that centre them."""
+    manifest = selection.manifest.set_index(selection.places)
+    own = manifest[manifest["subject"] == manifest["subject"].loc[rows[0]]]
+    return rows[np.isin(rows, own.index)], own.index[own[REFERENCE]].to_numpy()
 
 
 def _offsets(final: FinalModel, balance: float) -> list[float]:

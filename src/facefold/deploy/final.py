@@ -52,7 +52,13 @@ def final_model(experiment: Experiment, records: list[Record], progress: Progres
         fold, threads = make_folds(fixed, manifest)[0], None
     else:
         fold, threads = make_folds(CROSS_DATASET, manifest.assign(split="train"))[0], None
-    inputs = inputs_of(selection, selection.tensors(method.recipe.extraction, progress))
+    tensors = selection.tensors(method.recipe.extraction, progress)
+    if tensors[0].info["digest"] != records[0].run["dataset"]["features_digest"]:
+        progress.notice(
+            "The features are no longer those that were evaluated, as facefold, a library or the "
+            "machine has changed. Evaluate again for figures of this very method."
+        )
+    inputs = inputs_of(selection, tensors)
     seeds = experiment.study.seeds
     (fit,) = plan_fits(method, inputs, [fold], seeds, threads, progress)
 

@@ -14,7 +14,7 @@ from facefold.inference.camera import camera_frames, camera_number
 from facefold.inference.predictor import Moment, Predictor
 from facefold.inference.rows import Row, is_own_table, rows_of, table_format, writing_rows
 from facefold.media import MediaError, is_clip, is_media, read_image
-from facefold.media.kinds import is_junk
+from facefold.media.kinds import media_files
 from facefold.media.reading import count_frames
 from facefold.outputs import check_output, destination, is_drawing
 from facefold.parallel import map_spans
@@ -158,16 +158,12 @@ def _sources(inputs: Sequence[str], frame_folders: bool, annotate: Path | None) 
         elif not path.is_dir() or frame_folders:
             yield Source(path, path.is_dir() or is_clip(path))
         else:
-            files = [
-                file
-                for file in sorted(path.rglob("*"))
-                if is_media(file) and not any(map(is_junk, file.relative_to(path).parts))
-            ]
+            files = media_files(path)
             if annotate and not path.resolve().is_relative_to(drawn := annotate.resolve()):
                 files = [file for file in files if not file.resolve().is_relative_to(drawn)]
             if not files:
                 raise UserError(f"{path} holds no pictures or videos.")
-            yield from (Source(file, is_clip(file)) for file in files if not file.is_dir())
+            yield from (Source(file, is_clip(file)) for file in files)
 
 
 def _with_annotations(sources: list[Source], target: Path | None) -> list[Source]:

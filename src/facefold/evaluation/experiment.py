@@ -21,6 +21,7 @@ from facefold.evaluation.weights import stamped, starting_data, trained_on, with
 from facefold.features.extract import has_network
 from facefold.progress import Progress
 from facefold.protocols.protocol import Fold
+from facefold.protocols.references import REFERENCE, draw_references, without_references
 from facefold.protocols.registry import CLUSTER_KFOLD, make_folds, named
 from facefold.records.record import SEEN, Record
 from facefold.settings.params import Study
@@ -96,6 +97,9 @@ class Experiment:
         selection = select(self.train, self.test, recipe.classes, progress)
         if clustered:
             selection = selection.with_clusters(progress)
+        if recipe.centre_on:
+            marks = {REFERENCE: draw_references(selection.manifest, recipe.centre_on)}
+            selection = replace(selection, manifest=selection.manifest.assign(**marks))
         if not estimator.labels:
             return with_weights_columns(selection, starting_data(recipe, selection))
         seen = estimator.template.was_trained_on(selection.manifest["digest"])
@@ -122,11 +126,13 @@ class Experiment:
         folds = make_folds(protocol, selection.manifest, self.study.folds)
         if self.method.recipe.starts_from_ferplus:
             _refuse_testing_on_fer(protocol, selection)
-        if not self.validation_only:
-            return folds
-        if not all(len(fold.validation) for fold in folds):
-            raise UserError("--validation-only needs a data set with an official validation split.")
-        return [fold.without_test() for fold in folds]
+        if self.validation_only:
+            if not all(len(fold.validation) for fold in folds):
+                raise UserError(
+                    "--validation-only needs a data set with an official validation split."
+                )
+            folds = [fold.without_test() for fold in folds]
+        return without_references(folds, selection.manifest)
 
     def _stated(self, protocol: str, protocols: dict[str, Any], threads: int) -> dict[str, Any]:
         method, study = self.method, self.study

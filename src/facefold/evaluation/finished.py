@@ -23,6 +23,11 @@ def bundle_method(
     bundle: Bundle, source: str, labels: Collection[str], frames: int, clips: bool
 ) -> Method:
     """It is scored on those of the data's `labels` that it knows."""
+    if bundle.description.centre_on:
+        raise UserError(
+            f"{bundle.description.name} adapts to one person at a time; to score it on another "
+            "set, evaluate its recipe with that set in --test."
+        )
     shared = ordered(set(labels).intersection(bundle.labels))
     if len(shared) < 2:
         raise UserError(

@@ -12,6 +12,7 @@ import pandas as pd
 from joblib import cpu_count
 
 from facefold import cache
+from facefold.datasets.centring import centred
 from facefold.datasets.joining import Selection
 from facefold.datasets.tensors import Tensors, concatenate
 from facefold.errors import UserError, suggest
@@ -24,6 +25,7 @@ from facefold.models.soft_labels import with_teacher
 from facefold.models.subset import Features, Subset
 from facefold.progress import SILENT, Progress
 from facefold.protocols.protocol import Fold
+from facefold.protocols.references import REFERENCE
 
 _COMPARED, _COMPARED_A_SUBJECT = 1000, 50
 
@@ -53,6 +55,8 @@ class Inputs:
 
 def inputs_of(selection: Selection, tensors: Sequence[Tensors]) -> Inputs:
     joint = concatenate(tensors)
+    if REFERENCE in selection.manifest:
+        joint = centred(joint, selection)
     stress = {condition: Features(values) for condition, values in joint.stress.items()}
     features, digest = Features(joint.values), joint.info["digest"]
     return Inputs(selection.manifest, selection.places, features, joint.probes, stress, digest)

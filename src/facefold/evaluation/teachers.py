@@ -40,6 +40,19 @@ class FoldTeacher:
 
 def open_teacher(student: Recipe, selection: Selection) -> Bundle | Record | FoldTeacher:
     """A bundle and a record of other data teach as they are."""
+    teacher = _open(student, selection)
+    if isinstance(teacher, Bundle):
+        centre_on = teacher.description.centre_on
+    elif isinstance(teacher, Record):
+        centre_on = teacher.run["recipe"].get("centre_on")
+    else:
+        centre_on = teacher.recipe.centre_on
+    if centre_on:
+        raise UserError("training.teacher adapts to each subject; name one without centre_on.")
+    return teacher
+
+
+def _open(student: Recipe, selection: Selection) -> Bundle | Record | FoldTeacher:
     if recipe := teacher_recipe(student):
         return FoldTeacher(recipe.resolved(all(data.clips for data in selection.sets)))
     folder = teacher_folder(str(student.training.teacher))

@@ -15,8 +15,10 @@ from facefold.files import atomic, file_digest, read_json, value_digest, write_j
 from facefold.outputs import check_writable, destination
 from facefold.runtime import Runtime
 
-FORMAT = 1
+FORMAT = 2
 DESCRIPTION, MODEL, CARD, SEEN = "bundle.json", "model.onnx", "card.md", "seen.npy"
+# In a centred model: its second input, and the tensor that this is taken from.
+CENTRE, FEATURES = "centre", "centring.features"
 BUNDLES = Path("bundles")
 SHIPPED = Path(__file__).with_name("everyday")
 
@@ -61,6 +63,7 @@ class Description:
     temperature: float = 1.0
     offsets: list[float] | None = None  # Added to the scaled logits, to change the classes' shares.
     adapter: Adapter | None = None
+    centre_on: int | None = None  # How many samples of a person it needs before it can answer.
     origin: dict[str, Any] = field(default_factory=dict)
 
 
@@ -71,15 +74,37 @@ class Bundle:
         model: bytes,
         folder: Path | None = None,
         device: str | None = "cpu",
+        centre: np.ndarray | None = None,
     ) -> None:
         self.description, self.model, self.folder = description, model, folder
-        self.labels, self.crops = description.labels, description.crops
-        self._runtime = Runtime(model, device=device)
+        self.labels, self.crops, self.centre = description.labels, description.crops, centre
+        self._fixed = {}
+        if description.centre_on:  # Until it has a person's centre, it gives no numbers.
+            self._fixed[CENTRE] = np.full(1, np.nan, np.float32) if centre is None else centre
+        self._runtime = Runtime(model, device=device, fixed=self._fixed)
         self.device = self._runtime.device
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A session cannot be pickled.
-        return Bundle, (self.description, self.model, self.folder, self.device)
+        return Bundle, (self.description, self.model, self.folder, self.device, self.centre)
+
+    def centred(self, samples: Iterable[np.ndarray]) -> "Bundle":
+        """The model for one person, from crops (T, S, S, C) of theirs. No label is needed."""
+        name, needed = self.description.name, self.description.centre_on
+        if not needed:
+            raise UserError(f"{name} was not trained with centre_on, so it cannot be centred.")
+        runtime = Runtime(self.model, FEATURES, self.device, self._fixed)
+        total, count = np.zeros(1), 0
+        for crops in samples:
+            outputs = runtime(self.description.preprocessing(crops[None]))
+            total, count = total + outputs[0, len(self.labels) :], count + 1
+        if count < needed:
+            raise UserError(
+                f"{name} must be centred on {needed} samples of the person, but a face was found "
+                f"in {count}; give more of their images or videos with --centre-on."
+            )
+        centre = (total / count).astype(np.float32)
+        return Bundle(self.description, self.model, self.folder, self.device, centre)
 
     @cached_property
     def digest(self) -> str:

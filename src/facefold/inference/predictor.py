@@ -1,10 +1,11 @@
 """Recognising expressions in pictures and video."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from PIL import Image
@@ -12,6 +13,7 @@ from PIL import Image
 from facefold.errors import UserError
 from facefold.faces import Detector, best_detector, load_detector
 from facefold.inference.bundle import Bundle, find_bundle, load_bundle
+from facefold.inference.references import reference_crops
 from facefold.inference.stream import Expression, Sighting, Stream, checked, classify, sight
 from facefold.media import Frame, MediaError, is_clip, iter_frames, read_image, to_pixels
 from facefold.parallel import ahead
@@ -42,6 +44,9 @@ class Predictor:
     one that the bundle was trained behind, or else YuNet, or where that cannot be had Viola-Jones.
     `smoothing` is the time, in seconds, over which a face's probabilities are averaged in video.
     `device` is `cpu` or `cuda`; by default a GPU, if the installed ONNX Runtime can use one.
+
+    A bundle that was trained with `centre_on` needs images, videos or a folder of one person in
+    `centre_on`, and then answers for the largest face only.
     """
 
     def __init__(
@@ -53,6 +58,7 @@ class Predictor:
         cropped: bool = False,
         smoothing: float = SMOOTHING,
         device: str | None = None,
+        centre_on: Picture | Iterable[Picture] | None = None,
         progress: Progress = LOGGED,
     ) -> None:
         if not 0 <= smoothing < math.inf:
@@ -63,11 +69,27 @@ class Predictor:
         self.labels, self.smoothing = self.bundle.labels, smoothing
         weights = Path(detector_weights) if detector_weights else None
         self.detector = _detector("none" if cropped else detector, weights, self.bundle, progress)
+        if centre_on is not None or self.bundle.description.centre_on:
+            self.bundle = self.bundle.centred(self._references(centre_on))
+
+    def _references(self, sources: Picture | Iterable[Picture] | None) -> Iterator[np.ndarray]:
+        if sources is None:
+            name, count = self.bundle.description.name, self.bundle.description.centre_on
+            raise UserError(
+                f"{name} adapts to one person; give {count} or more images or videos of theirs, "
+                "or a folder of them, with --centre-on."
+            )
+        is_batch = isinstance(sources, np.ndarray) and sources.shape[2:] not in ((), (1,), (3,))
+        is_one = isinstance(sources, str | PathLike | np.ndarray | Image.Image) and not is_batch
+        for source in cast(Iterable[Picture], [sources] if is_one else sources):
+            own = Path(source) if isinstance(source, str | PathLike) else _pixels(source)
+            yield from reference_crops(own, self.bundle, self.detector)
 
     def __call__(self, picture: Picture) -> list[Expression]:
         """The faces of a file, a PIL image or a uint8 RGB or grey array, the largest first."""
         pixels = _pixels(picture)
-        faces = enumerate(self.detector.detect(pixels), 1)
+        most = 1 if self.bundle.description.centre_on else None
+        faces = enumerate(self.detector.detect(pixels)[:most], 1)
         sightings = [sight(pixels, place, face, self.bundle.crops) for place, face in faces]
         answers = zip(sightings, classify(self.bundle, sightings), strict=True)
         return [sighting.shows(self.labels, probabilities) for sighting, probabilities in answers]

@@ -85,6 +85,8 @@ class Stream:
     def look(self, pixels: np.ndarray, time: float) -> list[Sighting]:
         crops = self._bundle.crops
         seen = [sight(pixels, *each, crops) for each in self._tracker.update(pixels, time)]
+        if self._bundle.description.centre_on:  # It knows one person only.
+            seen = sorted(seen, key=lambda each: each.box[2] * each.box[3])[-1:]
         if crops.frames == 1:
             return seen
         self._windows = {k: v for k, v in self._windows.items() if 0 <= time - v[-1][0] <= MEMORY}

@@ -28,6 +28,16 @@ def is_media(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES and not is_junk(path.name)
 
 
+def media_files(folder: Path) -> list[Path]:
+    """The images and videos at any depth, in order, but for those in hidden folders."""
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if is_media(file) and not file.is_dir()
+        if not any(map(is_junk, file.relative_to(folder).parts))
+    ]
+
+
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 

@@ -66,4 +66,9 @@ def build_estimator(recipe: Recipe, template: Any = None) -> Estimator:
             "input.descriptor feeds an SVM or a scikit-learn classifier, and a network takes "
             "images; set model.name to svm, or for a head on a timm model use model.frozen."
         )
+    if recipe.centre_on and not (kind.takes_vectors or recipe.model.frozen):
+        raise UserError(
+            "centre_on works on fixed features, and a network learns its own; use a method such "
+            "as swift-svm, or model.frozen."
+        )
     return kind(recipe, template)

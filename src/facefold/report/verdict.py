@@ -41,6 +41,11 @@ def verdict(own: DatasetResults) -> Verdict:
     if tells == leaks.UNSEEN_TRAINING:
         headline = "Leaks cannot be ruled out: the score holds if the model never saw this set."
         return Verdict(headline, None, certainty)
+    if tells in (leaks.CENTRED, leaks.ADAPTED):
+        headline = (
+            f"The model adapts to each subject, so {own.metric_title} on new faces is unknown."
+        )
+        return Verdict(headline, None, certainty)
     if tells not in NEW:
         headline = f"No test separates subjects, so {own.metric_title} on new faces is unknown."
         return Verdict(headline, None, certainty)

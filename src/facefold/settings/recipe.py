@@ -104,6 +104,7 @@ class Search(Settings):
 class Recipe(Settings):
     paper: str | None = None
     classes: list[str] | None = Field(default=None, min_length=2)
+    centre_on: PositiveInt | None = None  # Unlabelled samples of each subject.
     input: Input = Input()
     model: Model = Model()
     training: Training = Training()
