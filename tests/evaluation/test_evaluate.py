@@ -148,3 +148,5 @@ def test_a_descriptor_trained_on_fer_is_not_tested_on_its_training_pictures(tmp_
     assert facefold.evaluate(path, "swift-svm", "holdout", preparation=fer)[0].metrics["n"] == 6
     with pytest.raises(facefold.UserError, match="trained on FER-2013"):
         facefold.evaluate(path, "swift-svm", "kfold", preparation=fer)
+    with pytest.raises(facefold.UserError, match="trained on FER-2013"):
+        facefold.evaluate(path, "swift-tuned", "kfold", preparation=fer)

@@ -62,6 +62,7 @@ BUILT_IN = {
     **{name: {**QUICK, "model.args.widths": [4, 8]} for name in ("convnet", "convnet-lstm")},
     **dict.fromkeys(("resnet", "densenet", "finetune"), QUICK | TINY_TIMM),
     **dict.fromkeys(("swift", "best", "everyday"), QUICK | THIN),
+    "swift-tuned": QUICK,
     "inception-lstm": frozen_head,
 }
 ADAPTED = {

@@ -137,8 +137,12 @@ def _experiments(
 
 
 def _default_methods(dataset: RawData) -> list[str]:
-    suits_swift = len(dataset.manifest) <= _LARGE and dataset.layout not in FER_LAYOUTS
-    return ["hog-svm", "lbp-svm", *(["swift-svm"] if suits_swift else []), "swift"]
+    baselines = ["hog-svm", "lbp-svm"]
+    if dataset.layout in FER_LAYOUTS:  # The pretrained weights have learned from these images.
+        return [*baselines, "swift"]
+    if len(dataset.manifest) <= _LARGE:
+        return [*baselines, "swift-svm", "swift-tuned"]
+    return [*baselines, "swift-tuned" if dataset.clips else "swift"]
 
 
 def _plain(name: str) -> str:
