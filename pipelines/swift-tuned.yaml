@@ -1,6 +1,6 @@
 # The shipped model, trained on FER+, fine-tuned end to end: our network for small sets and clips.
 input:
-  size: 48
+  size: 56
 
 model:
   name: swiftnet
