@@ -52,7 +52,7 @@ def write_text(path: Path, text: str) -> None:
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to build a file or folder; it replaces `target` only on success."""
-    with _scratch(target.parent) as scratch:
+    with scratch_folder(target.parent) as scratch:
         draft = scratch / target.name
         yield draft
         if draft.is_dir() and target.is_dir():
@@ -61,7 +61,7 @@ def atomic(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
+def scratch_folder(folder: Path) -> Iterator[Path]:
     """A folder that git and DVC ignore, locked for as long as this process lives and needs it."""
     from filelock import FileLock  # It loads asyncio, which a command that only reads can spare.
 

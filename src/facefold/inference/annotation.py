@@ -3,16 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, BinaryIO
 
-from PIL import ExifTags, Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw
 
 from facefold.errors import UserError
+from facefold.inference.captions import box_of, place_captions
 from facefold.inference.predictor import Moment
 from facefold.media import MediaError
 from facefold.outputs import DRAWN, writing
+
+if TYPE_CHECKING:
+    from av.container import OutputContainer
 
 PICTURES, VIDEOS = (".jpg", ".jpeg", ".png", ".webp"), (".mp4",)
 # Okabe and Ito's, which colour-blind people tell apart, in the order of the usual labels.
@@ -27,15 +30,13 @@ def colour(labels: list[str], label: str) -> str:
 def draw(moment: Moment, numbered: bool) -> Image.Image:
     image = Image.fromarray(moment.pixels).convert("RGB")
     pen = ImageDraw.Draw(image)
-    for face in moment.faces:
-        x, y, width, height = face.box
-        ink, size = colour(list(face.probabilities), face.label), max(12, width // 9)
-        pen.rectangle((x, y, x + width, y + height), outline=ink, width=max(2, width // 60))
-        text = f"{face.track} " * numbered + f"{face.label} {face.probabilities[face.label]:.0%}"
-        wide, high = _font(size).getlength(text) + size / 2, 1.35 * size
-        left, top = max(0, min(x, image.width - wide)), max(0, y - high)
-        pen.rectangle((left, top, left + wide, top + high), ink)
-        pen.text((left + size / 4, top), text, "black", _font(size))
+    inks = [colour(list(face.probabilities), face.label) for face in moment.faces]
+    for face, ink in zip(moment.faces, inks, strict=True):
+        pen.rectangle(box_of(face), outline=ink, width=max(2, face.box[2] // 60))
+    captions = place_captions(moment.faces, image.size, numbered)
+    for (text, font, area), ink in zip(captions, inks, strict=True):
+        pen.rectangle(area, ink)
+        pen.text((area.left + font.size / 4, area.top), text, "black", font)
     return image
 
 
@@ -47,47 +48,56 @@ def check_suffix(path: Path, video: bool) -> None:
 
 
 def save_picture(moment: Moment, path: Path) -> None:
+    with writing(path) as draft:
+        write_picture(draw(moment, numbered=len(moment.faces) > 1), draft)
+
+
+def write_picture(image: Image.Image, file: Path | BinaryIO, kind: str | None = None) -> None:
     exif = Image.Exif()
     exif[ExifTags.Base.Software] = DRAWN
-    with writing(path) as draft:
-        image = draw(moment, numbered=len(moment.faces) > 1)
-        image.save(draft, quality=92, exif=exif)
+    image.save(file, kind, quality=92, exif=exif)
+
+
+class Encoder:
+    """Pictures to a container's H.264 stream. Browsers need 4:2:0 colour, and so even sides."""
+
+    def __init__(
+        self, file: "OutputContainer", name: Path, options: dict[str, str], period: float = 1 / 24
+    ) -> None:
+        """`period` is how long the last frame is shown, in seconds."""
+        file.metadata["comment"] = DRAWN
+        self._file, self._name, self._last = file, name, -1
+        ticks = max(1, round(period / _TICK))
+        self._stream = file.add_stream("libx264", 1 / (_TICK * ticks), options)
+        self._stream.pix_fmt, self._stream.time_base = "yuv420p", _TICK
+        self._stream.codec_context.time_base = _TICK
+
+    def add(self, image: Image.Image, time: float) -> None:
+        import av
+
+        even = image.crop((0, 0, image.width + image.width % 2, image.height + image.height % 2))
+        if self._last < 0:
+            self._stream.width, self._stream.height = even.size
+        frame = av.VideoFrame.from_image(even)
+        self._last = max(self._last + 1, round(time / _TICK))
+        frame.pts, frame.time_base = self._last, _TICK
+        try:
+            packets = self._stream.encode(frame)
+        except av.FFmpegError as error:
+            cause = f"cannot hold frames of {even.width} x {even.height}; scale the video down."
+            raise MediaError(self._name, cause) from error
+        self._file.mux(packets)
+
+    def finish(self) -> None:
+        self._file.mux(self._stream.encode())
 
 
 @contextmanager
 def recording(path: Path) -> Iterator[Callable[[Moment], None]]:
-    """Each frame keeps its own time. Browsers need 4:2:0 colour, and so even sides."""
+    """Each frame keeps its own time."""
     import av
 
     with writing(path) as draft, av.open(draft, "w", options={"movflags": "faststart"}) as file:
-        file.metadata["comment"] = DRAWN
-        stream = file.add_stream("libx264", options={"preset": "veryfast", "crf": "20"})
-        stream.pix_fmt, stream.time_base = "yuv420p", _TICK
-        stream.codec_context.time_base = _TICK
-        last = -1
-
-        def add(moment: Moment) -> None:
-            nonlocal last
-            image = draw(moment, numbered=True)
-            even = image.crop(
-                (0, 0, image.width + image.width % 2, image.height + image.height % 2)
-            )
-            if last < 0:
-                stream.width, stream.height = even.size
-            frame = av.VideoFrame.from_image(even)
-            last = max(last + 1, round(moment.time / _TICK))
-            frame.pts, frame.time_base = last, _TICK
-            try:
-                packets = stream.encode(frame)
-            except av.FFmpegError as error:
-                cause = f"cannot hold frames of {even.width} x {even.height}; scale the video down."
-                raise MediaError(path, cause) from error
-            file.mux(packets)
-
-        yield add
-        file.mux(stream.encode())
-
-
-@cache
-def _font(size: int) -> Any:
-    return ImageFont.load_default(size)
+        encoder = Encoder(file, path, {"preset": "veryfast", "crf": "20"})
+        yield lambda moment: encoder.add(draw(moment, numbered=True), moment.time)
+        encoder.finish()

@@ -94,17 +94,17 @@ def writing_rows(out: Path | None, kind: str, labels: list[str]) -> Iterator[Wri
     """To `out`, which appears whole or not at all, or else to standard output."""
     types = columns(labels)
     if out is None:
-        yield _text(sys.stdout, kind, list(types))
+        yield text_writer(sys.stdout, kind, list(types))
         return
     with writing(out) as draft:
         if kind == "parquet":
             yield from _parquet(draft, types)
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
-                yield _text(file, kind, list(types))
+                yield text_writer(file, kind, list(types))
 
 
-def _text(file: TextIO, kind: str, names: list[str]) -> Write:
+def text_writer(file: TextIO, kind: str, names: list[str]) -> Write:
     table = csv.writer(file, lineterminator="\n")
     waiting = [names] if kind == "csv" else []  # A run that fails at once prints no heading.
 

@@ -43,8 +43,12 @@ def read_frames(
     return [frames[i] for i in nearest(np.array([frame.time for frame in frames]), moments)]
 
 
+def frame_times(path: Path) -> np.ndarray:
+    return _open(path).times
+
+
 def count_frames(path: Path) -> int:
-    return len(_open(path).times)
+    return len(frame_times(path))
 
 
 def _open(path: Path) -> Clip:

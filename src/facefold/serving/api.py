@@ -1,98 +1,143 @@
 """The HTTP API, and the page that uses it."""
 
+import json
+import mimetypes
 import threading
+from collections.abc import Iterator
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import Depends, FastAPI, HTTPException, Query
+import numpy as np
+from fastapi import Depends, FastAPI, HTTPException, Request
+from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel
 
 from facefold import __version__
 from facefold.errors import UserError
 from facefold.inference.annotation import colour
-from facefold.inference.predictor import Predictor
+from facefold.inference.predictor import Moment, Predictor
 from facefold.inference.stream import Expression, Stream
 from facefold.media import decode_image
-from facefold.serving.guards import MAX_UPLOAD, limited_body, own_site_only
+from facefold.serving import schema
+from facefold.serving.guards import OwnSiteOnly
+from facefold.serving.showing import Event, file_events, picture_event
+from facefold.serving.uploads import MAX_FILE, picture_bytes, saved_file
 
 _STREAMS = 32  # The least recently used is forgotten, and starts afresh if it returns.
 _AT_ONCE = 2  # Pictures being decoded, each of which may take hundreds of megabytes.
-_PICTURE = {
-    "requestBody": {
-        "required": True,
-        "description": f"The bytes of a picture file, up to {MAX_UPLOAD // 2**20} MB.",
-        "content": {"image/*": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+
+Body = Annotated[bytes, Depends(picture_bytes)]
 
 
-class About(BaseModel):
-    name: str
-    labels: list[str]
-    colours: list[str]
-    detector: str
+class _Reader:
+    """A predictor that requests take turns at, with the streams that they have named."""
 
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+        self.turn = threading.Semaphore(_AT_ONCE)
+        self._stream_named = lru_cache(_STREAMS)(self._new_stream)
 
-class Answer(BaseModel):
-    width: int
-    height: int
-    detector: str
-    faces: list[Expression]
+    def faces(self, pixels: np.ndarray, stream: str | None, time: float | None) -> list[Expression]:
+        if stream is None or time is None:
+            return self.predictor(pixels)
+        video, lock = self._stream_named(stream)
+        with lock:
+            return video.update(pixels, time)
+
+    def _new_stream(self, name: str) -> tuple[Stream, threading.Lock]:
+        return self.predictor.stream(), threading.Lock()
 
 
 def application(predictor: Predictor) -> FastAPI:
     # The interactive documentation pages are off, as they load scripts from the internet.
-    app = FastAPI(title="facefold", version=__version__, docs_url=None, redoc_url=None)
-    app.middleware("http")(own_site_only)
-    turn = threading.Semaphore(_AT_ONCE)
+    app = FastAPI(
+        title="facefold",
+        version=__version__,
+        description=schema.INTRODUCTION,
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={UserError: _refuse},
+    )
+    app.add_middleware(OwnSiteOnly)
+    reader = _Reader(predictor)
+    _add_api(app, reader)
+    _add_page(app, reader)
+    return app
 
-    @lru_cache(_STREAMS)
-    def stream_named(name: str) -> tuple[Stream, threading.Lock]:
-        return predictor.stream(), threading.Lock()
+
+async def _refuse(request: Request, error: UserError) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 400)
+
+
+def _add_api(app: FastAPI, reader: _Reader) -> None:
+    predictor = reader.predictor
 
     @app.get("/api/model")
-    def model() -> About:
+    def model() -> schema.About:
         """The model's labels, and the detector in use."""
-        return About(
+        return schema.About(
             name=predictor.bundle.description.name,
             labels=predictor.labels,
             colours=[colour(predictor.labels, label) for label in predictor.labels],
             detector=predictor.detector.name,
         )
 
-    @app.post(
-        "/api/predict",
-        openapi_extra=_PICTURE,
-        responses={400: {"description": "No picture"}, 413: {"description": "Too large"}},
-    )
+    @app.post("/api/predict", openapi_extra=schema.PICTURE_BODY, responses=schema.RESPONSES)
     def predict(
-        body: Annotated[bytes, Depends(limited_body)],
-        stream: Annotated[
-            str | None,
-            Query(max_length=64, description="Any name: frames that share it are one video."),
-        ] = None,
-        time: Annotated[
-            float | None, Query(ge=0, lt=1e12, description="The frame's time, in seconds.")
-        ] = None,
-    ) -> Answer:
-        """The faces of a picture, or of a video's next frame. Nothing is stored."""
+        body: Body,
+        stream: Annotated[str | None, schema.STREAM] = None,
+        time: Annotated[float | None, schema.TIME] = None,
+    ) -> schema.Answer:
+        """The faces of one picture, or of a video's next frame. Nothing is stored.
+
+        Send the frames of a video or an animation one by one, with `stream` and `time`.
+        """
         if (stream is None) != (time is None):
             raise HTTPException(400, "A frame of a video needs both `stream` and `time`.")
-        try:
-            with turn:
-                pixels = decode_image(body)
-                if stream is None or time is None:
-                    faces = predictor(pixels)
-                else:
-                    video, lock = stream_named(stream)
-                    with lock:
-                        faces = video.update(pixels, time)
-        except UserError as error:
-            raise HTTPException(400, str(error)) from None
+        with reader.turn:
+            pixels = decode_image(body)
+            found = reader.faces(pixels, stream, time)
         height, width = pixels.shape[:2]
-        return Answer(width=width, height=height, detector=predictor.detector.name, faces=faces)
+        faces = [schema.Expression(**vars(face)) for face in found]
+        detector = predictor.detector.name
+        return schema.Answer(width=width, height=height, detector=detector, faces=faces)
 
+
+def _add_page(app: FastAPI, reader: _Reader) -> None:
+    """The page's own requests are no part of the API, and change with the page."""
+
+    def opened(path: Annotated[Path, Depends(saved_file)], name: str) -> Iterator[Iterator[Event]]:
+        with closing(file_events(reader.predictor, path, name)) as events:
+            yield events  # Closed before its file is removed, also if the client hangs up.
+
+    @app.get("/page/limits", include_in_schema=False)
+    def limits() -> dict[str, int]:
+        return {"file": MAX_FILE}
+
+    @app.post("/page/file", include_in_schema=False)
+    def file(events: Annotated[Iterator[Event], Depends(opened)]) -> StreamingResponse:
+        def next_line() -> str:
+            with reader.turn:
+                event = next(events, None)
+            return f"{json.dumps(event)}\n" if event else ""
+
+        return StreamingResponse(iter(next_line, ""), media_type="application/jsonl")
+
+    @app.post("/page/camera", include_in_schema=False)
+    def camera(
+        body: Body,
+        stream: Annotated[str, schema.STREAM],
+        time: Annotated[float, schema.TIME],
+        frame: int,
+    ) -> JSONResponse:
+        with reader.turn:
+            pixels = decode_image(body)
+            moment = Moment(frame, time, reader.faces(pixels, stream, time), pixels)
+            return JSONResponse(picture_event(reader.predictor, "camera", moment, live=True))
+
+    for suffix, kind in _TYPES.items():  # Windows' registry may say otherwise, such as text/plain.
+        mimetypes.add_type(kind, suffix)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("page"), html=True))
-    return app

@@ -1,12 +1,12 @@
 """What keeps other sites, which a browser on this machine may have open, away from the server."""
 
 import re
-from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
-from fastapi import HTTPException, Request, Response
 from fastapi.responses import JSONResponse
-
-MAX_UPLOAD = 32 * 2**20
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _LOCAL = re.compile(r"(127\.0\.0\.1|localhost)(:\d{1,5})?", re.IGNORECASE)
 _HEADERS = {
@@ -17,28 +17,27 @@ _HEADERS = {
 }
 
 
-async def own_site_only(
-    request: Request, call_next: Callable[[Request], Awaitable[Response]]
-) -> Response:
+class OwnSiteOnly:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        refusal = _refusal(Headers(scope=scope)) if scope["type"] == "http" else None
+        respond = JSONResponse({"detail": refusal}, 403) if refusal else self.app
+        with suppress(ClientDisconnect):  # Nobody is left to be told.
+            await respond(scope, receive, send_guarded)
+
+
+def _refusal(headers: Headers) -> str | None:
     """A foreign Host is a name rebound to this machine; a foreign Origin is another site's page."""
-    host = request.headers.get("host", "")
+    host = headers.get("host", "")
     if not _LOCAL.fullmatch(host):
-        return JSONResponse({"detail": "Use the address 127.0.0.1 or localhost."}, 403)
-    if request.headers.get("origin") not in (None, f"http://{host}"):
-        return JSONResponse({"detail": "Requests from other sites' pages are refused."}, 403)
-    response = await call_next(request)
-    response.headers.update(_HEADERS)
-    return response
-
-
-async def limited_body(request: Request) -> bytes:
-    """Read into memory, never to disk, and no further than the limit."""
-    too_large = HTTPException(413, f"The picture is over {MAX_UPLOAD // 2**20} MB; scale it down.")
-    if int(request.headers.get("content-length", 0)) > MAX_UPLOAD:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_UPLOAD:
-            raise too_large
-    return bytes(body)
+        return "Use the address 127.0.0.1 or localhost."
+    if headers.get("origin") not in (None, f"http://{host}"):
+        return "Requests from other sites' pages are refused."
+    return None

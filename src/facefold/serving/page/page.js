@@ -1,167 +1,107 @@
-const $ = (id) => document.getElementById(id);
-const model = await (await fetch("api/model")).json();
-const colourOf = (label) => model.colours[model.labels.indexOf(label)];
-const percent = (share) => `${Math.round(100 * share)}%`;
-const LONGEST_FRAME = 960; // Pixels. Larger frames cost more to send, and gain nothing.
-const LONGEST_VIEW = 1600;
+// The page's controls. One source is read at a time, and a new one clears the last.
 
-let stopCurrent = () => {};
+import { readCamera } from "./camera.js";
+import { byId, download } from "./dom.js";
+import { readFile } from "./files.js";
+import { Result, tableOf } from "./result.js";
+import { askModel } from "./server.js";
+import { count } from "./wording.js";
 
-function say(text, fault = false) {
-  $("status").textContent = text;
-  $("status").classList.toggle("fault", fault);
+let reading = new AbortController();
+let results = [];
+let source = null; // "camera" or "files", while it is being read.
+
+// The status is read out, so it changes on events, never on frames. What a card shows already
+// is only `spoken`.
+function announce(text, { fault = false, spoken = false } = {}) {
+  const status = byId("status");
+  status.textContent = text;
+  status.classList.toggle("fault", fault);
+  status.classList.toggle("spoken", spoken);
 }
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+function showControls() {
+  if (document.activeElement === byId("stop") && source !== "files") byId("choose").focus();
+  byId("camera").textContent = source === "camera" ? "Stop the camera" : "Start the camera";
+  byId("stop").hidden = source !== "files";
+  byId("all").hidden = Boolean(source) || results.filter(({ rows }) => rows.length).length < 2;
+  byId("hint").hidden = results.length > 0;
 }
 
-function fit(canvas, width, height, longest) {
-  const zoom = Math.min(1, longest / Math.max(width, height));
-  canvas.width = Math.round(width * zoom);
-  canvas.height = Math.round(height * zoom);
+// Asked before each reading, as the server may have been started anew with another model.
+async function loadModel(signal) {
+  const model = await askModel(signal);
+  byId("about").textContent = `Model ${model.name}, detector ${model.detector}.`;
+  return model;
 }
 
-async function ask(body, query = "") {
-  const response = await fetch(`api/predict${query}`, { method: "POST", body });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.detail);
-  return answer;
-}
-
-function drawBoxes(picture, answer) {
-  const view = $("view");
-  [view.hidden, $("hint").hidden] = [false, true];
-  fit(view, answer.width, answer.height, LONGEST_VIEW);
-  const pen = view.getContext("2d");
-  if (picture) pen.drawImage(picture, 0, 0, view.width, view.height);
-  const size = Math.max(11, view.width / 45);
-  pen.font = `${size}px system-ui, sans-serif`;
-  pen.lineWidth = size / 6;
-  for (const face of answer.faces) {
-    const [x, y, width, height] = face.box.map((value) => (value * view.width) / answer.width);
-    const text = `${face.track} ${face.label}`;
-    const top = Math.max(0, y - 1.4 * size);
-    pen.strokeStyle = pen.fillStyle = colourOf(face.label);
-    pen.strokeRect(x, y, width, height);
-    pen.fillRect(x - size / 12, top, pen.measureText(text).width + size / 2, 1.4 * size);
-    pen.fillStyle = "black";
-    pen.fillText(text, x + size / 6, top + size);
-  }
-}
-
-function panel(face) {
-  const rows = model.labels.map((label) => {
-    const bar = element("div", { className: "bar" });
-    bar.style.width = `${100 * face.probabilities[label]}%`;
-    bar.style.background = colourOf(label);
-    return element(
-      "div",
-      { className: "row" },
-      element("span", {}, label),
-      element("div", { className: "rail" }, bar),
-      element("output", { ariaLive: "off" }, percent(face.probabilities[label])),
-    );
-  });
-  return element("section", {}, element("h2", {}, `Face ${face.track}: ${face.label}`), ...rows);
-}
-
-function show(picture, answer, note) {
-  drawBoxes(picture, answer);
-  $("faces").replaceChildren(...answer.faces.map(panel));
-  const count = answer.faces.length;
-  say(`${count || "No"} face${count > 1 ? "s" : ""}${note}`);
-}
-
-// Each frame is sent once the last is answered, and is drawn with its own boxes.
-async function follow(video, stopped) {
-  const [stream, frame] = [crypto.randomUUID(), element("canvas", {})];
-  await video.play();
-  let [seconds, last, sent] = [1 / 30, performance.now(), -1];
-  while (!stopped() && !video.ended) {
-    await new Promise(requestAnimationFrame);
-    if (video.currentTime === sent) continue;
-    sent = video.currentTime;
-    fit(frame, video.videoWidth, video.videoHeight, LONGEST_FRAME);
-    frame.getContext("2d").drawImage(video, 0, 0, frame.width, frame.height);
-    const jpeg = await new Promise((done) => frame.toBlob(done, "image/jpeg", 0.9));
-    const answer = await ask(jpeg, `?stream=${stream}&time=${sent}`);
-    seconds += 0.1 * ((performance.now() - last) / 1000 - seconds);
-    last = performance.now();
-    if (!stopped()) show(frame, answer, `, ${Math.round(1 / seconds)} frames a second`);
-  }
-}
-
-// Runs one source at a time. `work` names, through `onStop`, what must be released.
-async function run(work) {
-  stopCurrent();
-  let [stopped, release] = [false, () => {}];
-  const stop = (stopCurrent = () => {
-    stopped = true;
-    release();
-  });
+// Makes a card for each name, and has `read` fill them.
+async function start(kind, names, read) {
+  reading.abort();
+  const own = (reading = new AbortController());
+  results.forEach((result) => result.remove());
+  [results, source] = [[], kind];
+  announce("");
+  showControls();
   try {
-    await work(
-      () => stopped,
-      (action) => (stopped ? action() : (release = action)),
-    );
+    const model = await loadModel(own.signal);
+    own.signal.throwIfAborted();
+    const cards = (results = names.map((name) => new Result(name, model)));
+    for (const card of cards) byId("results").append(card.element);
+    showControls();
+    await read(cards, own.signal);
+    if (own === reading) announceOutcome(cards, own.signal.aborted);
   } catch (error) {
-    if (!stopped) say(error.message, true);
+    const subject = names.length > 1 ? count(names.length, "file") : names[0];
+    if (!own.signal.aborted) announce(`${subject}: ${error.message}`, { fault: true });
   } finally {
-    if (!stopped) stop();
+    if (own === reading) source = null;
+    showControls();
   }
+}
+
+function announceOutcome(cards, stopped) {
+  const failed = cards.filter((card) => card.failed).map((card) => card.name);
+  if (cards.length === 1) {
+    announce(cards[0].summary, { spoken: true });
+  } else if (stopped) {
+    announce("Stopped.");
+  } else if (failed.length) {
+    const names = failed.slice(0, 3).join(", ") + (failed.length > 3 ? ", …" : ".");
+    announce(`${failed.length} of ${cards.length} files could not be read: ${names}`, { fault: true });
+  } else {
+    announce(`Read ${count(cards.length, "file")}.`);
+  }
+}
+
+function useFiles([...files]) {
+  if (!files.length) return;
+  const names = files.map((file) => file.name);
+  start("files", names, async (cards, signal) => {
+    announce(`Reading ${files.length > 1 ? count(files.length, "file") : names[0]}…`);
+    cards.forEach((card) => card.say("Waiting…"));
+    for (const [index, file] of files.entries()) await readFile(file, cards[index], signal);
+  });
 }
 
 function useCamera() {
-  run(async (stopped, onStop) => {
-    const camera = await navigator.mediaDevices.getUserMedia({ video: true }).catch((error) => {
-      throw new Error(`The camera cannot be used: ${error.message}`);
-    });
-    Object.assign($("camera"), { textContent: "Stop the camera", onclick: () => stopCurrent() });
-    onStop(() => {
-      camera.getTracks().forEach((track) => track.stop());
-      Object.assign($("camera"), { textContent: "Start the camera", onclick: useCamera });
-    });
-    await follow(element("video", { srcObject: camera, muted: true, playsInline: true }), stopped);
-  });
+  const onStart = () => announce("The camera is on.", { spoken: true });
+  start("camera", ["Camera"], ([card], signal) => readCamera(card, signal, onStart));
 }
 
-function useFile(file) {
-  run(async (stopped, onStop) => {
-    say(`Reading ${file.name}`);
-    if (file.type.startsWith("video/") || /\.mkv$/i.test(file.name)) {
-      const video = element("video", { src: URL.createObjectURL(file), muted: true });
-      onStop(() => {
-        video.pause();
-        URL.revokeObjectURL(video.src);
-      });
-      await follow(video, stopped).catch((error) => {
-        const cure = "This browser cannot play the video; use `facefold predict`.";
-        throw error.name === "NotSupportedError" ? new Error(cure) : error;
-      });
-      return;
-    }
-    const [answer, picture] = await Promise.all([
-      ask(file),
-      createImageBitmap(file).catch(() => null),
-    ]);
-    if (!stopped()) show(picture, answer, picture ? "" : "; this browser cannot show the picture");
-  });
-}
-
-$("about").textContent = `Model ${model.name}, detector ${model.detector}.`;
-$("camera").onclick = useCamera;
-$("choose").onclick = () => $("file").click();
-$("file").onchange = ({ target }) => {
-  if (target.files.length) useFile(target.files[0]);
-  target.value = "";
+byId("camera").onclick = () => (source === "camera" ? reading.abort() : useCamera());
+byId("stop").onclick = () => reading.abort();
+byId("all").onclick = () => download(tableOf(results), "faces.csv");
+byId("choose").onclick = () => byId("file").click();
+byId("file").onchange = ({ target }) => {
+  useFiles(target.files);
+  target.value = ""; // Or the same file could not be chosen again.
 };
 for (const kind of ["dragover", "dragleave", "drop"]) {
   addEventListener(kind, (event) => {
     event.preventDefault();
-    $("stage").classList.toggle("over", kind === "dragover");
-    if (kind === "drop" && event.dataTransfer.files.length) useFile(event.dataTransfer.files[0]);
+    document.body.classList.toggle("over", kind === "dragover");
+    if (kind === "drop") useFiles(event.dataTransfer.files);
   });
 }
+loadModel(new AbortController().signal).catch((error) => announce(error.message, { fault: true }));
