@@ -14,13 +14,11 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import affine_grid, cosine_similarity, grid_sample
 
-from facefold.features.learned import WEIGHTS
-from facefold.networks.encoders import swiftnet
-from facefold.networks.hardware import keep_freed_memory
+from facefold.networks.ferplus import pretrained_swiftnet
+from facefold.networks.hardware import freed_memory_kept
 from facefold.networks.muon import Muon
 
 SIDE, WIDTH = 48, 64
@@ -28,8 +26,7 @@ BATCH, RATE, HELD_OUT = 128, 0.004, 512
 
 
 def student() -> nn.Sequential:
-    encoder, state = swiftnet(1), load_file(WEIGHTS)
-    encoder.load_state_dict({key: state[f"encoder.{key}"] for key in encoder.state_dict()})
+    encoder = pretrained_swiftnet()
     encoder[:3].requires_grad_(False)  # Edges serve any task, and cost the most to train.
     head = nn.Flatten(), nn.Linear(192 * 3 * 3, WIDTH, bias=False), nn.BatchNorm1d(WIDTH)
     return nn.Sequential(encoder, *head)
@@ -132,8 +129,9 @@ if __name__ == "__main__":
     parser.add_argument("--epochs", type=int, default=12)
     arguments = parser.parse_args()
     torch.manual_seed(0)
-    keep_freed_memory()
     taught = np.load(arguments.targets)
     pixels = torch.from_numpy(taught["images"])[:, None] / 255
     resume = arguments.targets.with_suffix(".checkpoint")
-    export(train(pixels, targets(taught["embeddings"]), arguments.epochs, resume), arguments.model)
+    with freed_memory_kept():
+        network = train(pixels, targets(taught["embeddings"]), arguments.epochs, resume)
+    export(network, arguments.model)
