@@ -11,8 +11,10 @@ from pathlib import Path
 
 from benchmarks.speed.timing import Bench
 
-NAMES = ("reading", "svm", "training", "search", "audit", "commands", "tracking", "predicting")
-NAMES += ("detectors", "interfaces")
+NAMES = (
+    *("reading", "detectors", "svm", "training", "search", "audit"),
+    *("interfaces", "commands", "tracking", "predicting"),
+)
 ON_REQUEST = ("memory", "device", "launching", "trials")
 SCALES = {"small": 1, "large": 10}
 

@@ -1,9 +1,10 @@
-"""Descriptors beside scikit-image's, and the nested SVM study beside GridSearchCV."""
+"""Descriptors beside scikit-image's, and the nested SVM study beside scikit-learn's."""
 
 from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
+from joblib import parallel_config
 from skimage import feature
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import SVC, LinearSVC
@@ -70,19 +71,31 @@ def nested_study(bench, manifest, values):
         run_fits(fits := plan_fits(method, inputs, folds, [0]))
         return gather(inputs, folds, fits).tables["predictions"]["predicted"].tolist()
 
-    def theirs():
-        labels, grid = manifest["label"].to_numpy(str), {"C": method.recipe.search.space["model.C"]}
+    labels, grid = manifest["label"].to_numpy(str), {"C": method.recipe.search.space["model.C"]}
+
+    def theirs(kernel, jobs=1):
+        gram = (values @ values.T).astype(float) if kernel == "precomputed" else None
         predicted = []
         for fold in folds:
-            search = GridSearchCV(SVC(kernel="linear"), grid, cv=PredefinedSplit(fold.inner))
-            search.fit(values[fold.development], labels[fold.development])
-            predicted += search.predict(values[fold.test]).tolist()
+            train, test = (
+                values[rows] if gram is None else gram[np.ix_(rows, fold.development)]
+                for rows in (fold.development, fold.test)
+            )
+            search = GridSearchCV(SVC(kernel=kernel), grid, cv=PredefinedSplit(fold.inner))
+            with parallel_config("threading", n_jobs=jobs):
+                predicted += search.fit(train, labels[fold.development]).predict(test).tolist()
         return predicted
 
-    (first, fast), (second, slow) = timed(ours, 5), timed(theirs)
+    first, fast = timed(ours, 5)
+    # The best plain script: one Gram matrix for all fits, on one thread or on all.
+    precomputed = [timed(lambda jobs=jobs: theirs("precomputed", jobs), 3) for jobs in (1, -1)]
     what = f"Nested SVM study on {len(values):,} x {values.shape[1]:,} values"
-    equal = np.equal(first, second).sum()
-    bench.show(f"{what} ({equal:,} equal predictions)", fast, "`GridSearchCV`", slow)
+    for kernel, (second, slow) in (
+        ("precomputed", min(precomputed, key=lambda result: result[1])),
+        ("linear", timed(lambda: theirs("linear"))),
+    ):
+        equal = f"{np.equal(first, second).sum():,} equal predictions"
+        bench.show(f"{what} ({equal})", fast, f"`GridSearchCV`, {kernel} kernel", slow)
 
 
 def primal_solver(bench):
