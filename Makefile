@@ -10,7 +10,7 @@ run: install
 	"$(BIN)/dvc" repro
 
 test: install
-	"$(BIN)/pytest" -n 2 --dist loadfile
+	"$(BIN)/pytest" -n 2 --dist loadfile --no-loadscope-reorder
 
 test-acceptance: install
 	"$(BIN)/pytest" tests/evaluation/test_acceptance.py

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -10,10 +11,24 @@ from facefold.datasets.demo.people import invent_person
 from facefold.datasets.demo.portrait import Shot, draw
 from facefold.faces.weights import FILE_NAME
 
+SLOW = (
+    *("tests/workspace/test_pipeline.py", "tests/workspace/test_fit_once.py", "tests/release/"),
+    *("tests/test_examples.py", "tests/tracking/", "tests/evaluation/", "tests/models/"),
+)
+
 
 def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"  # Before torch is imported, or it crowds the other workers.
     os.environ["HF_HUB_OFFLINE"] = "1"
+    os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # Some tests import MLflow themselves.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    gc.set_threshold(20_000)  # The libraries' objects are many, and never garbage.
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files first, or one worker would end with them while the other waits."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW))
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -33,14 +33,16 @@ from facefold.tracking import Tracker
 progress = Progress()
 progress.notice = print
 tracker, records = Tracker(Path(), progress), list(map(Record, record_folders(Path("evaluations"))))
-os.environ.pop("MLFLOW_DISABLE_TELEMETRY", None)
+for name in ("MLFLOW_DISABLE_TELEMETRY", "KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK"):
+    os.environ.pop(name, None)
+os.environ["_MLFLOW_TELEMETRY_SESSION_ID"] = "of a parent that imported MLflow"
 loggers = [logging.getLogger(name) for name in ("", "mlflow", "alembic", "sqlalchemy.engine")]
 def state():
     return dict(os.environ), threading.enumerate(), [(x.level, x.propagate) for x in loggers]
 before = state()
 tracker.sync(records)
 tracker.log_report(records, lambda remote: "<p>page</p>")
-assert state() == before
+assert state() == before, (before[1:], state()[1:], before[0].items() ^ os.environ.items())
 print(len(tracker.absent(records)), tracker.mismatches(records), "mlflow" in sys.modules)
 """
 TRAIN = """

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from facefold.duplicates import descriptor, pose
 from facefold.duplicates.compare import SAME_SCENE, Match
@@ -30,6 +29,8 @@ def near_pairs(
     samples: Samples, sets: list[np.ndarray], hints: np.ndarray, progress: Progress
 ) -> dict[Pair, float]:
     """The similarity of the copies within one set of rows, or between two. `hints` is (2, n)."""
+    from threadpoolctl import threadpool_limits  # Its import changes the environment.
+
     if not all(map(len, sets)):
         return {}
     # Its products are so small that BLAS's threads would mostly spin, waiting for each other.

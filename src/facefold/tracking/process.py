@@ -12,6 +12,7 @@ import psutil
 
 _FORCED = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "_MLFLOW_TELEMETRY_SESSION_ID": "",  # Its import then removes one that we inherited.
     "MLFLOW_MODEL_CATALOG_URI": "",  # Another request to the outside.
     "MLFLOW_CONFIGURE_LOGGING": "false",  # Or its import replaces the handlers of four loggers.
 }
