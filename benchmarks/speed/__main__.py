@@ -15,7 +15,7 @@ NAMES = (
     *("reading", "detectors", "svm", "training", "search", "audit"),
     *("interfaces", "commands", "tracking", "predicting"),
 )
-ON_REQUEST = ("memory", "device", "launching", "trials")
+ON_REQUEST = ("memory", "device", "winograd", "busy", "launching", "trials")
 SCALES = {"small": 1, "large": 10}
 
 
@@ -28,6 +28,7 @@ def main():
         "--portraits": "folders of square portraits, such as the London set, for detectors",
         "--video": "a video with one face, for predicting",
         "--photo": "a photo with one face, for predicting",
+        "--fer2013": "fer2013.csv, which may be compressed, for device's accuracies",
         "--yunet": "YuNet's weights",
         "--fer-python": "the Python of an environment with the fer package",
     }.items():

@@ -68,9 +68,7 @@ class Experiment:
         with tracker or nullcontext():  # So that no protocol waits for MLflow.
             for protocol, (selection, folds) in plans.items():
                 study = self.study
-                taught = teachers_answers(
-                    self.method, selection, folds, self.study.workers, progress
-                )
+                taught = teachers_answers(self.method, selection, folds, study.workers, progress)
                 fits = plan_fits(
                     self.method, inputs, folds, study.seeds, study.threads, progress, taught
                 )
