@@ -4,10 +4,11 @@ from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
-from joblib import parallel_config
+from joblib import cpu_count, parallel_config
 from skimage import feature
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.svm import SVC, LinearSVC
+from threadpoolctl import threadpool_limits
 
 from benchmarks.speed.timing import seconds, timed
 from facefold.datasets.cropping import cached_faces
@@ -105,7 +106,10 @@ def primal_solver(bench):
     textures = rng.normal(0, 6, (7, 48, 48))[targets] + rng.normal(128, 40, (count, 48, 48))
     values = hog(textures.clip(0, 255).astype(np.uint8))
     train = Subset(Features(values), np.arange(count), targets, 7)
-    (weights, bias), fast = timed(lambda: fit_squared_hinge(train, np.full(count, 0.1)))
+    with threadpool_limits(1, "blas"):  # As in a fit.
+        (weights, bias), fast = timed(
+            lambda: fit_squared_hinge(train, np.full(count, 0.1), cpu_count())
+        )
     theirs, slow = timed(lambda: LinearSVC(C=0.1, intercept_scaling=100).fit(values, targets))
     equal = np.mean((values @ weights + bias).argmax(1) == theirs.predict(values))
     bench.show(

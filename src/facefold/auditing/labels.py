@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from facefold.analysis.doubts import rank_doubts
 from facefold.auditing.held_out import held_out_probabilities
@@ -37,9 +38,11 @@ def label_findings(data: Dataset, manifest: pd.DataFrame, progress: Progress) ->
     logits = outputs.iloc[:, : len(bundle.labels)].set_axis(bundle.labels, axis=1)
     hidden = outputs.iloc[:, len(bundle.labels) :].loc[unseen]
 
-    blocks = [_hog_components(data, usable.index, progress), hidden]
     units = held_together(manifest, manifest.get("subject"), 0)[usable.index]
-    probabilities = held_out_probabilities(blocks, usable, units)
+    # These matrices are small, and on busy cores BLAS's threads would mostly wait for each other.
+    with threadpool_limits(1, "blas"):
+        blocks = [_hog_components(data, usable.index, progress), hidden]
+        probabilities = held_out_probabilities(blocks, usable, units)
     doubts = None
     if probabilities is not None:
         doubts = rank_doubts(usable.loc[probabilities.index], probabilities).to_dict("records")

@@ -4,7 +4,6 @@ import shutil
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from facefold.auditing.checks import check_files
 from facefold.datasets.joining import Selection
@@ -68,7 +67,7 @@ def final_model(experiment: Experiment, records: list[Record], progress: Progres
             (fit,) = plan_fits(method, inputs, [fold], seeds, threads, progress, taught)
         progress.notice(f"Fitting the final model on {len(fit.development):,} samples.")
         fit.estimator.prepare(inputs.features)
-        with threadpool_limits(fit.threads), fit.estimator.limit_threads(fit.threads):
+        with fit.limit_pools(), fit.estimator.limit_threads(fit.threads):
             tuned = fit.tune()
         shutil.rmtree(fit.unfinished, ignore_errors=True)
     if record and not _repeats(fit, tuned, record):

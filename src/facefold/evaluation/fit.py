@@ -3,12 +3,15 @@
 import json
 import shutil
 import time
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from facefold.errors import UserError
 from facefold.evaluation.cross_validation import Split
@@ -72,6 +75,12 @@ class Fit:
         with np.load(self.folder / "result.npz") as stored:
             arrays = dict(stored)
         return FitResult(json.loads(arrays.pop("info").item()), arrays)
+
+    def limit_pools(self) -> AbstractContextManager[Any]:
+        """Those of BLAS and OpenMP. Fits that share a process are limited once, together."""
+        import_module("scipy.linalg")  # Its own BLAS would escape a limit by loading later.
+        blas = self.estimator.blas_threads(self.threads, len(self.development.features))
+        return threadpool_limits({"blas": blas, "openmp": self.threads})
 
     def run(self) -> None:
         if self.is_finished:

@@ -10,7 +10,6 @@ from typing import Any
 import psutil
 from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from threadpoolctl import threadpool_limits
 
 from facefold.devices import Choice, device_choice
 from facefold.errors import UserError
@@ -90,7 +89,7 @@ def _sharing_gpus(fit: Fit, gpus: int) -> int:
 
 def _run(calls: list[Call], places: Sequence[Choice], workers: int) -> list[Any]:
     fit = calls[0][1]
-    with threadpool_limits(fit.threads):
+    with fit.limit_pools():
         if workers == 1 or fit.estimator.shares_process:
             tasks = (delayed(method)(*arguments) for method, *arguments in calls)
             return Parallel(workers, "threading", batch_size=1)(tasks)

@@ -17,7 +17,6 @@ from tempfile import gettempdir
 from typing import Any
 
 from filelock import FileLock, Timeout
-from threadpoolctl import threadpool_limits
 
 from facefold.devices import VARIABLE, Choice, computing_on
 from facefold.errors import UserError
@@ -97,7 +96,7 @@ def _one_task(directory: Path) -> Iterator[None]:
 
 
 def _run(method: Callable[..., Any], fit: Fit, *arguments: Any) -> Any:
-    with threadpool_limits(fit.threads):
+    with fit.limit_pools():
         return method(fit, *arguments)
 
 

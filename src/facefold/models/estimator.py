@@ -30,6 +30,7 @@ Epoch = dict[str, float]
 OnEpoch = Callable[[Epoch], bool | None]  # Stops the training by returning True.
 
 _BY_NAME = "model.class"
+_LARGE_SET = 2000  # Samples.
 
 
 class DivergedError(UserError):
@@ -108,6 +109,11 @@ class Estimator(ABC):
     def device(self) -> str:
         """Where a fit in this process would run: `cpu`, or `cuda (NAME, bfloat16)`."""
         return "cpu"
+
+    def blas_threads(self, count: int, samples: int) -> int:
+        """Of a fit's `count`. OpenBLAS's always spin, so on busy cores each product waits for a
+        turn of the scheduler. Only large ones are worth that."""
+        return count if samples >= _LARGE_SET else 1
 
     def limit_threads(self, count: int) -> AbstractContextManager[None]:
         """What `threadpoolctl` leaves undone for a fit on `count` threads."""

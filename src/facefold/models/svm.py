@@ -1,6 +1,8 @@
 """Linear SVMs: libsvm on a Gram matrix that all folds share, or a primal solver for large sets."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import reduce
 from itertools import combinations
 from pathlib import Path
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     import onnx
 
 # Training samples. Beyond it, the Gram matrix and libsvm's passes over it cost too much.
+_THREADS = ContextVar("threads", default=1)  # Of the fit that this thread runs.
 LIBSVM_LIMIT = 5000
 _SHARED_LIMIT = 8000  # Samples of a whole set, up to which one Gram matrix serves all its folds.
 PROBLEMS = {
@@ -44,6 +47,17 @@ class SVM(Estimator):
         return self.with_settings(
             {"model.solver": "primal" if samples > LIBSVM_LIMIT else "libsvm"}
         )
+
+    def blas_threads(self, count: int, samples: int) -> int:
+        return 1  # The Gram matrix is prepared, and the primal solver has threads of its own.
+
+    @contextmanager
+    def limit_threads(self, count: int) -> Iterator[None]:
+        token = _THREADS.set(count)
+        try:
+            yield
+        finally:
+            _THREADS.reset(token)
 
     def prepare(self, features: Features) -> None:
         if self.recipe.model.solver == "libsvm" and len(features) <= _SHARED_LIMIT:
@@ -116,7 +130,7 @@ class _OneAgainstRest:
         from facefold.models.primal import fit_squared_hinge
 
         costs = train.class_weights()[train.targets] if weighted else np.ones(len(train))
-        self._weights, self.bias = fit_squared_hinge(train, cost * costs)
+        self._weights, self.bias = fit_squared_hinge(train, cost * costs, _THREADS.get())
 
     def weights(self) -> np.ndarray:
         return self._weights
