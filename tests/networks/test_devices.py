@@ -4,8 +4,10 @@ import logging
 import pytest
 import torch
 
+from facefold import runtime
 from facefold.devices import VARIABLE, computing_on, device_choice
 from facefold.errors import UserError
+from facefold.inference.bundle import SHIPPED, load_bundle
 from facefold.networks.gpus import Gpu, choose, has_kernels
 from facefold.networks.hardware import best_device
 from facefold.networks.heads import pool_by_slices
@@ -110,3 +112,21 @@ def test_a_replay_gives_what_the_function_does():
         assert torch.equal(replays.call(layer, values), plain(values))
     assert len(replays) == 1
     replays.drop()
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_cuda_provider_that_does_not_load_gives_way_unless_it_was_asked_for(
+    monkeypatch, caplog, capsys
+):
+    if "CUDAExecutionProvider" in runtime.onnxruntime.get_available_providers():
+        pytest.skip("needs an ONNX Runtime without CUDA")
+    with pytest.raises(UserError, match="install onnxruntime-gpu"):
+        load_bundle(SHIPPED, "cuda")
+    monkeypatch.setattr(
+        runtime.onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider"]
+    )
+    assert load_bundle(SHIPPED, "auto").device == "cpu"
+    assert "so the CPU is used" in caplog.text
+    assert not capsys.readouterr().out
+    with pytest.raises(UserError, match="cannot use cuda:1"):
+        load_bundle(SHIPPED, "cuda:1")
