@@ -1,8 +1,8 @@
 """DVC starts a process for each stage, and each would import the same libraries for seconds.
 
-On Linux, the first stage with work to do leaves a server behind that imports them once. Each
-stage's command then hands its arguments and streams to a fresh fork of the server, and waits.
-The server runs no stage itself, so none sees what another did. It ends with DVC.
+On Linux, the first stage leaves a server behind that imports them once. Each later stage's command
+hands its arguments and streams to a fresh fork of the server, and waits. The server runs no stage
+itself, so none sees what another did. It ends with DVC.
 """
 
 import gc
@@ -21,30 +21,28 @@ import psutil
 
 from facefold.orphans import dvc_process, end_with_dvc
 
-# These always run, and alone they are too little work for a server.
-_START_NONE = ("plan", "publish")
 _IDLE_SECONDS = 60  # Then it frees its memory for what must be a long stage of the user's.
 _STREAMS = (0, 1, 2)
 
 
 def enter_stage() -> None:
     """Returns in the process that is to run the stage, with its arguments in `sys.argv`."""
-    if sys.platform == "linux" and sys.argv[2:3] != ["plan"] and (dvc := dvc_process()):
-        address = _address(dvc)
-        connection = _connect(address)
-        if connection is None and not set(sys.argv[2:3]) & set(_START_NONE):
-            with suppress(OSError), _socket() as listener:  # A sandbox may allow no socket.
-                listener.bind(address)
-                listener.listen()
-                if os.fork() == 0:
-                    _serve(listener, dvc)
-                    return
-            connection = _connect(address)
+    dvc = dvc_process()
+    if sys.platform != "linux" or dvc is None:
         end_with_dvc()
-        if connection and (status := _hand_over(connection)) is not None:
-            sys.exit(status)
-    else:
-        end_with_dvc()
+        return
+    address = _address(dvc)
+    with suppress(OSError), _socket() as listener:  # A server has the address, or none is allowed.
+        listener.bind(address)
+        listener.listen()
+        if os.fork() == 0:
+            _serve(listener, dvc)
+            return
+    end_with_dvc()
+    if sys.argv[2:3] == ["plan"]:  # It needs few libraries, and the server loads more meanwhile.
+        return
+    if (connection := _connect(address)) and (status := _hand_over(connection)) is not None:
+        sys.exit(status)
 
 
 def _address(dvc: psutil.Process) -> str:

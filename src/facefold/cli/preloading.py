@@ -1,6 +1,7 @@
 """What the server of DVC's stages imports, so that its forks need not."""
 
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 
@@ -8,10 +9,13 @@ from facefold.settings.defaults import PACKAGE
 from facefold.settings.paths import RESULTS, workspace_root
 from facefold.tracking import Tracker, worker
 
+_ALWAYS = ("facefold.cli.commands", "facefold.workspace.stages", "facefold.report.tables")
 _DATA = ("facefold.datasets.cropping", "facefold.datasets.opening", "pyarrow.parquet")
 _FITS = ("facefold.workspace.experiments", "sklearn.model_selection", "sklearn.svm")
 _PLOTS = ("matplotlib.figure", "matplotlib.style", "matplotlib.backends.backend_svg")
 _NETWORKS = ("torch", "pytorch_lightning", "facefold.models.neural.training")
+# A library may start a GPU's driver as it is imported, after which no fork can use that GPU.
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 _STAGES = {
     "faces": _DATA,
     "audit": (*_DATA, "facefold.auditing.findings"),
@@ -27,6 +31,8 @@ class Preloader:
     def __init__(self) -> None:
         self._started = self._sources()
         self._ahead: list[str] = []
+        for module in _ALWAYS:
+            import_module(module)
 
     def is_stale(self) -> bool:
         """Whether facefold was edited. A fit's key would then describe code that did not run."""
@@ -34,8 +40,9 @@ class Preloader:
 
     def load_for(self, arguments: list[str]) -> None:
         stage, *entry = arguments
-        Tracker(workspace_root()).prepare()
-        needed = ["facefold.cli.commands", "facefold.workspace.stages", *_STAGES.get(stage, ())]
+        if stage != "publish":  # It runs even where nothing is new.
+            Tracker(workspace_root()).prepare()
+        needed = list(_STAGES.get(stage, ()))
         self._ahead = []
         if stage == "evaluate" and set(entry) & _network_experiments():
             needed += _NETWORKS
@@ -64,11 +71,14 @@ class Preloader:
         return {path: path.stat().st_mtime_ns for path in PACKAGE.rglob("*.py")}
 
 
+@cache
 def _network_experiments() -> set[str]:
-    """Those that train one of facefold's networks. A user's class may be of any kind."""
+    """Those to import torch for. A user's class may be of any kind, and so does not count."""
     from facefold.settings.params import load_params
     from facefold.workspace.plan import recipes_of
 
+    if any(Path(driver).exists() for driver in _GPU_DRIVERS):
+        return set()
     return {
         name
         for name, entry in load_params(Path()).every_experiment.items()
