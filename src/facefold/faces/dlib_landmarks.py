@@ -26,7 +26,7 @@ class Dlib(Detector):
         try:
             import dlib
         except ImportError as error:
-            raise UserError("dlib is not installed: run pip install 'facefold[dlib]'.") from error
+            raise UserError("dlib is not installed: run `pip install dlib`.") from error
         try:
             self._landmarks = dlib.shape_predictor(str(weights))
             blank = self._landmarks(np.zeros((8, 8), np.uint8), dlib.rectangle(0, 0, 7, 7))

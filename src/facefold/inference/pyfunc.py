@@ -1,5 +1,7 @@
-"""A bundle as an MLflow model. MLflow imports this module by name, so nothing is pickled."""
+"""A bundle as an MLflow model. Stored models import this module by name, and hold no pickle."""
 
+from base64 import b64decode
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -7,26 +9,31 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from facefold.errors import UserError
 from facefold.inference.predictor import Moment, Predictor
 from facefold.inference.rows import columns, rows_of
-from facefold.media import is_clip
+from facefold.media import decode_image, is_clip
+
+_PREDICTORS = 8  # One for each recent choice of params.
 
 
 class BundleModel:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._predictors: dict[bool, Predictor] = {}
+        self._predictor = lru_cache(_PREDICTORS)(self._new_predictor)
+
+    def _new_predictor(self, cropped: bool, centre_on: str | None) -> Predictor:
+        return Predictor(self._folder, cropped=cropped, centre_on=centre_on)
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """Paths, uint8 pictures, or a table whose first column holds them, to `predict`'s table."""
-        cropped = bool((params or {}).get("cropped"))
-        if cropped not in self._predictors:
-            self._predictors[cropped] = Predictor(self._folder, cropped=cropped)
-        predictor = self._predictors[cropped]
+        """Paths, pictures, or a table whose first column holds them, to `predict`'s table."""
+        params = params or {}
+        predictor = self._predictor(bool(params.get("cropped")), params.get("centre_on") or None)
         if isinstance(model_input, pd.DataFrame):
             model_input = model_input.iloc[:, 0]
         rows = []
         for place, item in enumerate([model_input] if _is_one(model_input) else model_input):
+            item = _decoded(item)
             named = isinstance(item, str | Path)
             if named and is_clip(Path(item)):
                 moments = predictor.frames(item)
@@ -39,8 +46,26 @@ class BundleModel:
 
 def _is_one(value: Any) -> bool:
     if isinstance(value, np.ndarray):
-        return value.dtype == np.uint8 and value.shape[2:] in ((), (1,), (3,))
+        is_numeric = value.dtype.kind in "uif"
+        return value.ndim == 0 or (is_numeric and value.shape[2:] in ((), (1,), (3,)))
     return isinstance(value, str | Path | Image.Image)
+
+
+def _decoded(item: Any) -> Any:
+    """A path or a picture, from the forms in which JSON brings them to `mlflow models serve`."""
+    if isinstance(item, list):
+        item = np.array(item)
+    if isinstance(item, np.ndarray) and item.ndim == 0:
+        item = item.item()
+    if isinstance(item, np.ndarray) and item.dtype.kind == "i":
+        as_bytes = item.astype(np.uint8)
+        return as_bytes if np.array_equal(as_bytes, item) else item
+    if isinstance(item, str) and item.startswith("data:") and ";base64," in item:
+        try:
+            return decode_image(b64decode(item.partition(",")[2]))
+        except ValueError:
+            raise UserError("A `data:` address holds no valid base64; encode it again.") from None
+    return item
 
 
 def _load_pyfunc(path: str) -> BundleModel:
