@@ -10,7 +10,9 @@ from safetensors.torch import save_file
 
 from facefold import Predictor, UserError, evaluate
 from facefold.datasets.demo import generate
+from facefold.deploy.card import model_card
 from facefold.deploy.export import export
+from facefold.inference.bundle import load_bundle
 from facefold.media import read_image
 from facefold.progress import SILENT
 from facefold.tracking.registry import register
@@ -108,6 +110,10 @@ def test_a_final_model_learns_from_everyone_and_loads_from_mlflow(drawn, desk, t
     assert f"| new faces | 35 | {record.metrics['accuracy']:.1%}" in card
     assert "synthetic" in card
     assert "EU AI Act" in card
+    assert "research only" not in card
+    record.run["dataset"].update(restricted=True, synthetic=False)
+    restricted = model_card(load_bundle(bundle).description, [record], None)
+    assert "for non-commercial research only" in restricted
     assert b"site-packages" not in (bundle / "model.onnx").read_bytes()
 
     assert register(bundle, desk, SILENT) == register(bundle, desk, SILENT) == "models:/final/1"

@@ -14,7 +14,7 @@ from facefold.errors import UserError
 from facefold.media import is_clip
 from facefold.media.kinds import frame_files
 
-# The sets whose faces may not be republished.
+# The sets that are for research only, and whose faces may not be republished.
 RESTRICTED = {
     "affectnet": affectnet,
     "rafdb": rafdb,

@@ -49,7 +49,7 @@ class RawData:
     cropped: bool  # The layout is known to hold face crops.
     clips: bool
     synthetic: bool
-    restricted: bool  # The terms forbid republishing the faces.
+    restricted: bool  # For research only, and its faces may not be republished.
     movable: bool  # A copy of `files` in another folder reads the same.
     notes: tuple[str, ...]  # What the reader skipped or decided.
     files: tuple[Path, ...] = field(repr=False)  # Every existing file that the result depends on.

@@ -25,6 +25,11 @@ _TERMS = {
     "cremad": "CREMA-D (Cao et al. 2014), under the Open Database License",
 }
 _TAUGHT = "It also learned from a teacher model, whose own terms may apply."
+_CHECK_TERMS = "Check that the data's terms allow your use of the model."
+_RESEARCH_ONLY = (
+    "**Treat this model as for non-commercial research only.** Read the data's terms before you "
+    "share it."
+)
 _LIMITS = """\
 ## Limits
 
@@ -63,7 +68,9 @@ def model_card(
         f"{percent(own['recall'])} |"
         for label, own in scores[0]["classes"].items()
     ]
-    terms = dict.fromkeys(map(_terms, [run["dataset"], *run["more_datasets"]]))
+    trained_on = [run["dataset"], *run["more_datasets"]]
+    terms = dict.fromkeys(map(_terms, trained_on))
+    is_restricted = any(data["restricted"] for data in trained_on)
     lines = [
         *_opening(description),
         "## Data",
@@ -72,7 +79,7 @@ def model_card(
         f"{'; '.join(terms)}.",
         *([f"Its features were learned from {_FERPLUS}."] if _learned(records[0]) else []),
         *([_TAUGHT] if run["recipe"]["training"].get("teacher") else []),
-        "Check that the data's terms allow your use of the model.",
+        _RESEARCH_ONLY if is_restricted else _CHECK_TERMS,
         "",
         "## Accuracy",
         "",
@@ -153,7 +160,7 @@ def _leak_free(scores: dict[str, Any]) -> str:
 def _terms(data: DataInfo) -> str:
     if data["synthetic"]:
         return "synthetic faces, so that it says nothing about real people"
-    restricted = ", whose terms restrict its use" if data["restricted"] else ""
+    restricted = ", whose owners allow only research use" if data["restricted"] else ""
     return _TERMS.get(data["layout"], markdown(data["name"]) + restricted)
 
 
