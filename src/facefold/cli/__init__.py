@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 from typing import Any
@@ -14,6 +15,9 @@ def main() -> None:
     # garbage again and again as they load, and once more at the end.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # Windows writes to a file or a pipe in a code page, which lacks most characters.
+    if sys.platform == "win32" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     if sys.argv[1:2] == ["stage"] and "DVC_STAGE" in os.environ:
         from facefold.cli.forking import enter_stage
 

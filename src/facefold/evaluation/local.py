@@ -102,7 +102,8 @@ def _run(calls: list[Call], places: Sequence[Choice], workers: int) -> list[Any]
             initializer=start,
             initargs=(os.getpid(), seats, fit.trains_trials and seats[0].kind == "cuda"),
         )
-        with processes, TemporaryDirectory() as scratch:
+        # Windows cannot delete a file that is still mapped.
+        with processes, TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             pickler = WorkPickler(Path(scratch))
             tasks = (delayed(run_pickled)(pickler.dumps(call), Path.cwd()) for call in calls)
             return Parallel(workers, batch_size=1)(tasks)

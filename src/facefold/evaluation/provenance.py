@@ -31,5 +31,7 @@ def _git(*arguments: str) -> str | None:
     if not shutil.which("git"):
         return None
     command = ["git", "--no-optional-locks", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    done = subprocess.run(
+        command, capture_output=True, encoding="utf-8", errors="replace", check=False
+    )
     return None if done.returncode else done.stdout.strip()

@@ -14,7 +14,11 @@ class Cascade(threading.local):
     """A classifier keeps the picture that it works on, so each thread loads its own."""
 
     def __init__(self, name: str) -> None:
-        self.classifier = cv2.CascadeClassifier(str(Path(haarcascades, f"haarcascade_{name}.xml")))
+        # On Windows, OpenCV cannot open a path that has accents.
+        text = Path(haarcascades, f"haarcascade_{name}.xml").read_text("utf-8")
+        storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
+        self.classifier = cv2.CascadeClassifier()
+        self.classifier.read(storage.getFirstTopLevelNode())
 
     def vote(
         self, pixels: np.ndarray, view: Region, size: int, smallest: int, largest: int

@@ -68,6 +68,6 @@ def _contents(folder: Path) -> dict[Path, str]:
 
 def _version(folder: Path) -> None:
     command = [sys.executable, "-m", "dvc", "add", folder.as_posix()]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, errors="replace", check=False)
     if done.returncode:
         raise UserError(f"DVC could not version {folder}: {done.stderr.strip()}")

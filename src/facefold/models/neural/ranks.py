@@ -52,7 +52,7 @@ def other_ranks(count: int, work: Callable[[int], Any]) -> Iterator[None]:
         raise UserError(f"training.devices is {count}, but the GPUs at hand are {gpus}; lower it.")
     threads = max(1, torch.get_num_threads() // count)
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()))
+        folder = Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
         (folder / "work").write_bytes(WorkPickler(folder).dumps((work, count, threads)))
         others = {rank: stack.enter_context(_started(folder, rank)) for rank in range(1, count)}
         for rank, process in others.items():  # Joining would wait long for one that never comes.
