@@ -20,6 +20,7 @@ SLOW = (
 def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"  # Before torch is imported, or it crowds the other workers.
     os.environ["HF_HUB_OFFLINE"] = "1"
+    os.environ["HF_HUB_CACHE"] = str(Path(__file__).with_name("no-cache"))  # Nor any model at hand.
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # Some tests import MLflow themselves.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     gc.set_threshold(20_000)  # The libraries' objects are many, and never garbage.
@@ -56,6 +57,8 @@ def _own_surroundings(tmp_path_factory):
         for name in ("MLFLOW_TRACKING_URI", "FACEFOLD_CACHE", "DVC_ROOT"):
             patch.delenv(name, raising=False)
         for name in ("FACEFOLD_SCHEDULER", "OPTUNA_STORAGE", "FACEFOLD_DEVICE"):
+            patch.delenv(name, raising=False)
+        for name in ("MLFLOW_EXPERIMENT_NAME", "MLFLOW_REGISTRY_URI"):
             patch.delenv(name, raising=False)
         patch.setenv("FACEFOLD_WEIGHTS", str(weights))
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
