@@ -1,8 +1,10 @@
 """Work on many small items with several cores, in order and in bounded memory."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from facefold.progress import Progress
@@ -31,6 +33,19 @@ def map_spans(
                 done, future = pending.popleft()
                 yield future.result()
                 progress.update(task, done, count)
+
+
+@contextmanager
+def alongside(watch: Callable[[threading.Event], None]) -> Iterator[None]:
+    """`watch` runs in another thread during the block. It must return once its event is set."""
+    finished = threading.Event()
+    watcher = threading.Thread(target=watch, args=(finished,), daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
 
 
 def ahead(items: Iterator[T], depth: int) -> Generator[T, None, None]:

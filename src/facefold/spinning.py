@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from facefold.parallel import alongside
+
 _LOOK_SECONDS = 0.2
 _WAITED_SHARE = 0.1  # Of that time, spent by our threads in the queue for a core.
 _PREEMPTIONS = 4  # In that time. Waking on an idle core counts as queueing too, but has none.
@@ -27,14 +29,8 @@ def spinning_only_when_idle(threads: int | None = None) -> Iterator[None]:
     if threads == 1 or not (_PROCESS / "schedstat").exists():
         yield
         return
-    finished = threading.Event()
-    watcher = threading.Thread(target=_watch, args=(finished,), daemon=True)
-    watcher.start()
-    try:
+    with alongside(_watch):
         yield
-    finally:
-        finished.set()
-        watcher.join()
 
 
 def _watch(finished: threading.Event) -> None:

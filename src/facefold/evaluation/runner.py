@@ -10,6 +10,7 @@ from facefold.evaluation.fit import Fit
 from facefold.evaluation.local import run_here
 from facefold.files import read_json
 from facefold.models.estimator import Estimator
+from facefold.parallel import alongside
 from facefold.progress import SILENT, Progress
 
 if TYPE_CHECKING:
@@ -65,18 +66,11 @@ def run_fits(
 
 @contextmanager
 def _every_second(look: Callable[[], None]) -> Iterator[None]:
-    finished = threading.Event()
-
-    def watch() -> None:
+    def watch(finished: threading.Event) -> None:
         while not finished.wait(1):
             look()
 
     look()
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
+    with alongside(watch):
         yield
-    finally:
-        finished.set()
-        watcher.join()
     look()

@@ -34,7 +34,7 @@ def fit_squared_hinge(
     """
     width = train.features.values.shape[1]
     map_chunks = _chunk_mapper(train, threads)
-    mean = sum(map_chunks(lambda _, values: values.sum(0, dtype=float))) / len(train)
+    mean = np.sum(list(map_chunks(lambda _, values: values.sum(0, dtype=float))), 0) / len(train)
     signs = np.where(train.targets[:, None] == np.arange(train.classes), 1, -1).astype(np.float32)
     costs = costs.astype(np.float32)[:, None]
     whiten = _whitener(train, mean, costs, threads)
