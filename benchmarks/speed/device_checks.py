@@ -20,8 +20,9 @@ from facefold.networks.hardware import best_device
 
 TRAIN = noise(512)
 SHOWN = TRAIN.take(np.arange(64))
+STEPS = 8 if best_device().type == "cpu" else 40
 # Two members, cells that overlap, and a change of size: all that makes a step differ.
-RECIPE = swift(epochs=4, batch=16, steps=8, start_size=32, views=1).changed(
+RECIPE = swift(epochs=4, batch=16, steps=STEPS, start_size=32, views=1).changed(
     {"model.members": 2, "model.grid": 2, "model.args.widths": [16, 32, 32, 64]}
 )
 
