@@ -28,6 +28,11 @@ def run(bench):
     command("facefold", "init", "pipeline", "--no-demo")
     command("facefold", "add", data, *options, cwd="pipeline")
 
+    if bench.scale == 1:  # What an installation does once: hash its code, and build a database.
+        generate(Path("first/drawn"), people=5, takes=1, size=32)
+        command("facefold", "evaluate", "drawn", *options[:3], "--protocol=loso", cwd="first")
+        command("facefold", "stage", "plan", cwd="pipeline")
+
     plain = command(sys.executable, Path(__file__).with_name("plain_study.py"), data)[0]
     for interface, folder, call in (
         ("`facefold evaluate`", "cli", ["facefold", "evaluate", data, *options]),
@@ -35,10 +40,17 @@ def run(bench):
         ("`dvc repro`", "pipeline", ["dvc", "repro"]),
         ("a second `dvc repro`", "pipeline", ["dvc", "repro"]),
     ):
+        if folder == "python" and bench.scale > 1:  # Only its start differs from the command's.
+            continue
         what = f"A study of {140 * bench.scale:,} faces by {interface}"
         bench.show(what, command(*call, cwd=folder)[0], "A plain script", plain)
-    for name, *arguments in (["report"], ["verify"], ["audit", data, "--cropped"]):
-        bench.show(f"Then `facefold {name}`", command("facefold", name, *arguments, cwd="cli")[0])
+    for what, arguments in {
+        "Then `facefold report`": ["report"],
+        "Again, when MLflow lacks nothing": ["report"],
+        "Then `facefold verify`": ["verify"],
+        "Then `facefold audit`": ["audit", data, "--cropped"],
+    }.items():
+        bench.show(what, command("facefold", *arguments, cwd="cli")[0])
     page(bench, current_records([Path("cli")]))
 
 
