@@ -18,7 +18,7 @@ from facefold.models.own import is_own, own_files, package_version
 from facefold.sources import imported, source_digest
 
 _INERT = {"__doc__", "__module__", "__dict__", "__weakref__", "__annotations__", "_abc_impl"}
-_INERT |= {"__slotnames__", "__firstlineno__"}
+_INERT |= {"__slotnames__", "__firstlineno__", "__annotate_func__", "__annotations_cache__"}
 _CachedFunction = type(cache(len))  # Pickle would write only its name.
 
 
