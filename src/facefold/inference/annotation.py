@@ -21,6 +21,8 @@ PICTURES, VIDEOS = (".jpg", ".jpeg", ".png", ".webp"), (".mp4",)
 # Okabe and Ito's, which colour-blind people tell apart, in the order of the usual labels.
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#e69f00", "#bbbbbb", "#3d95d1")
 _TICK = Fraction(1, 90_000)
+# sRGB is converted by BT.601's matrix. Untold, a player takes large frames for BT.709.
+_COLOUR = {"x264-params": "colormatrix=smpte170m:colorprim=bt709:transfer=iec61966-2-1"}
 
 
 def colour(labels: list[str], label: str) -> str:
@@ -68,7 +70,7 @@ class Encoder:
         file.metadata["comment"] = DRAWN
         self._file, self._name, self._last = file, name, -1
         ticks = max(1, round(period / _TICK))
-        self._stream = file.add_stream("libx264", 1 / (_TICK * ticks), options)
+        self._stream = file.add_stream("libx264", 1 / (_TICK * ticks), options | _COLOUR)
         self._stream.pix_fmt, self._stream.time_base = "yuv420p", _TICK
         self._stream.codec_context.time_base = _TICK
 

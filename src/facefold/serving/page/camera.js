@@ -44,14 +44,20 @@ function openCamera(signal) {
 
 async function follow(camera, result, signal) {
   const video = element("video", { srcObject: camera, muted: true, playsInline: true });
-  const view = element("canvas", { role: "img", ariaLabel: "The camera, with a box around each face" });
+  const ariaLabel = "The camera, with a box around each face";
+  const view = element("canvas", { role: "img", ariaLabel });
   const stream = crypto.randomUUID();
-  let [began, before, marked] = [undefined, 0, undefined];
+  let began, marked;
+  let before = 0;
   let period = 0; // Seconds from frame to frame, averaged.
   video.play().catch(() => {}); // A camera that does not play is found out by the wait below.
 
+  let arrival = nextFrame(video, camera, signal);
   for (let frame = 0; ; frame++) {
-    const now = await nextFrame(video, camera, signal);
+    await arrival;
+    arrival = nextFrame(video, camera, signal); // It may come while this one is being answered.
+    arrival.catch(() => {});
+    const now = performance.now() / 1000;
     began ??= now;
     const time = Number((now - began).toFixed(6));
     const event = await askCamera(await jpegOf(video), { stream, time, frame }, signal);
@@ -71,11 +77,12 @@ async function follow(camera, result, signal) {
   }
 }
 
-// The time of the next new frame, in seconds. A hidden page gets none, which is no fault.
+// Waits for a new frame. A hidden page gets none, which is no fault.
 function nextFrame(video, camera, signal) {
-  let [watch, seen] = [undefined, performance.now()];
+  let seen = performance.now();
+  let watch;
   return new Promise((resolve, reject) => {
-    video.requestVideoFrameCallback((now) => resolve(now / 1000));
+    video.requestVideoFrameCallback(resolve);
     watch = setInterval(() => {
       if (document.hidden) seen = performance.now();
       if (signal.aborted) reject(signal.reason);
@@ -85,8 +92,9 @@ function nextFrame(video, camera, signal) {
 }
 
 function jpegOf(video) {
-  const zoom = Math.min(1, LONGEST_SIDE / Math.max(video.videoWidth, video.videoHeight));
-  const [width, height] = [video.videoWidth, video.videoHeight].map((side) => Math.round(zoom * side));
+  const sides = [video.videoWidth, video.videoHeight];
+  const zoom = Math.min(1, LONGEST_SIDE / Math.max(...sides));
+  const [width, height] = sides.map((side) => Math.round(zoom * side));
   const canvas = new OffscreenCanvas(width, height);
   canvas.getContext("2d").drawImage(video, 0, 0, width, height);
   return canvas.convertToBlob({ type: "image/jpeg", quality: 0.9 });

@@ -31,7 +31,8 @@ export async function readFile(file, result, signal) {
 // To `fetch`, these two faults would look like a server that has gone.
 async function check(file, largest) {
   if (file.size > largest) {
-    throw new Error(`${file.name} is over ${largest / 2 ** 30} GB; give it to \`facefold predict\`.`);
+    const cure = "give it to `facefold predict`.";
+    throw new Error(`${file.name} is over ${largest / 2 ** 30} GB; ${cure}`);
   }
   const reader = file.stream().getReader();
   await reader.read().catch(() => {
@@ -49,7 +50,8 @@ async function showPicture({ jpeg, frame, heading, rows }, result) {
 
   const alt = `${result.name}, with a box around each face`;
   result.element.classList.toggle("crowd", faces.length >= CROWD);
-  result.display(element("img", { loading: "lazy", src: result.urlOf(marked), alt, width, height }));
+  const src = result.urlOf(marked);
+  result.display(element("img", { loading: "lazy", src, alt, width, height }));
   result.heading = heading;
   result.rows.push(rows);
   result.offer("picture", ".jpg", () => marked);

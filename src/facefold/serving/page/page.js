@@ -68,7 +68,8 @@ function announceOutcome(cards, stopped) {
     announce("Stopped.");
   } else if (failed.length) {
     const names = failed.slice(0, 3).join(", ") + (failed.length > 3 ? ", …" : ".");
-    announce(`${failed.length} of ${cards.length} files could not be read: ${names}`, { fault: true });
+    const share = `${failed.length} of ${cards.length} files`;
+    announce(`${share} could not be read: ${names}`, { fault: true });
   } else {
     announce(`Read ${count(cards.length, "file")}.`);
   }
