@@ -7,8 +7,7 @@ import facefold
 from facefold.analysis.doubts import record_doubts
 from facefold.auditing import labels
 from facefold.auditing.held_out import held_out_probabilities
-from facefold.files import file_digest
-from facefold.inference.bundle import MODEL, SHIPPED, Bundle
+from facefold.inference.bundle import Bundle
 from facefold.progress import SILENT
 from facefold.protocols.protocol import Fold
 from facefold.records.record import Tables, folds_table
@@ -24,10 +23,6 @@ def data(sitters):
 
 def checked(data, **columns):
     return labels.label_findings(data, data.manifest.assign(**columns), SILENT)
-
-
-def test_the_shipped_model_is_the_one_named_in_the_code():
-    assert file_digest(SHIPPED / MODEL) == labels.MODEL_SHA256
 
 
 def test_flipped_labels_come_first(data):

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from skimage import data, feature
 
+from facefold import shipped
 from facefold.features.extract import Extractor
 from facefold.features.hog import hog
 from facefold.features.lbp import lbp, lbp_codes
 from facefold.features.stress import CONDITIONS, stressed
 from facefold.files import file_digest
-from facefold.networks import ferplus
 from facefold.settings.recipe import Extraction
 
 NOISE = np.random.default_rng(0).integers(0, 256, (64, 64), np.uint8)
@@ -54,7 +54,7 @@ def test_stress_changes_the_face_but_not_its_shape(condition, channels):
 
 
 def test_the_shipped_weights_are_the_ones_that_the_code_names():
-    assert file_digest(ferplus.MODEL) == ferplus.MODEL_SHA256
+    assert file_digest(shipped.MODEL) == shipped.MODEL_SHA256
 
 
 def test_the_learned_descriptor_sees_order_but_not_the_rest_of_the_batch():

@@ -5,10 +5,9 @@ import onnx
 import pytest
 import torch
 
-from facefold import Predictor, UserError
+from facefold import Predictor, UserError, shipped
 from facefold.models.neural.building import build_network
 from facefold.models.neural.own_code import Sizes
-from facefold.networks import ferplus
 from facefold.networks.heads import Head
 from facefold.networks.tensors import to_inputs
 from facefold.settings.recipe import Model, load_recipe
@@ -21,7 +20,7 @@ def pretrained(method, changes, channels=1):
 
 def test_a_pretrained_swiftnet_is_the_shipped_model_but_for_its_last_layer():
     network = pretrained("swift", {})
-    stored = {t.name.partition("head.")[2]: t for t in onnx.load(ferplus.MODEL).graph.initializer}
+    stored = {t.name.partition("head.")[2]: t for t in onnx.load(shipped.MODEL).graph.initializer}
     head = {key: onnx.numpy_helper.to_array(stored[key]) for key in network.head.state_dict()}
     network.head.load_state_dict({key: torch.tensor(value) for key, value in head.items()})
     faces = np.random.default_rng(0).integers(0, 256, (3, 1, 48, 48, 1), np.uint8)

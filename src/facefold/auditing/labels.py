@@ -18,8 +18,6 @@ from facefold.parallel import map_spans
 from facefold.progress import Progress
 from facefold.runtime import Runtime
 
-# The shipped model's hash stands here so that new weights change the code, and with it the audit.
-MODEL_SHA256 = "72f0b80f2fb439d8053f76ca08d73f66e1d33c83daa9fd76cd194cd68ca1bb6b"
 HIDDEN_LAYER = "mean_1"  # The input of the shipped model's last layer.
 FER_SIDE = 48
 FRAMES = 4  # Of a clip.

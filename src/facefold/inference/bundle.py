@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from facefold import shipped
 from facefold.errors import UserError
 from facefold.features.preprocessing import Preprocessing
 from facefold.files import atomic, file_digest, read_json, value_digest, write_json
@@ -20,7 +21,7 @@ DESCRIPTION, MODEL, CARD, SEEN = "bundle.json", "model.onnx", "card.md", "seen.n
 # In a centred model: its second input, and the tensor that this is taken from.
 CENTRE, FEATURES = "centre", "centring.features"
 BUNDLES = Path("bundles")
-SHIPPED = Path(__file__).with_name("everyday")
+SHIPPED = shipped.FOLDER
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,8 @@ import torch
 from torch import nn
 
 from facefold.networks.encoders import swiftnet
-from facefold.settings.defaults import PACKAGE
+from facefold.shipped import MODEL
 
-MODEL = PACKAGE / "inference" / "everyday" / "model.onnx"
-# It stands here so that new weights change the code, and with it every result that used them.
-MODEL_SHA256 = "8a557576a107f3b6323a5b2e91cf9cb06b83c55f45f9c7e670679452f302101f"
 ARGS: dict[str, Any] = {
     "widths": [16, 64, 128, 192],
     "depths": [1, 1, 1],
