@@ -10,6 +10,7 @@ from skimage.feature import hog
 from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val_score
 from sklearn.svm import SVC
 
+from facefold.cli.workspace import draw
 from facefold.datasets.demo import generate
 from facefold.errors import UserError
 from facefold.faces import load_detector
@@ -87,3 +88,13 @@ def test_only_an_earlier_demo_set_is_replaced(tmp_path):
 def test_impossible_settings_are_refused(tmp_path, settings):
     with pytest.raises(UserError, match=r"needs?"):
         generate(tmp_path, **settings)
+
+
+def test_the_draw_command_replaces_nothing(tmp_path):
+    draw(tmp_path / "faces", people=1, takes=1)
+    table = tmp_path / "faces/labels.csv"
+    assert len(table.read_text().splitlines()) == 1 + 7
+    table.write_text("edited")
+    with pytest.raises(UserError, match="exists already"):
+        draw(tmp_path / "faces", people=1, takes=1)
+    assert table.read_text() == "edited"

@@ -12,6 +12,7 @@ app = typer.Typer(
 )
 for _command in (
     workspace.init,
+    workspace.draw,
     workspace.add,
     workspace.remove,
     evaluating.evaluate,

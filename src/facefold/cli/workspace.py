@@ -22,6 +22,23 @@ def init(
     print(f"Made a workspace. Next: cd {shlex.quote(str(folder))} && {then}")
 
 
+def draw(
+    folder: Annotated[Path, Argument(help="A new folder.")],
+    people: Annotated[int, Option(min=1, help="How many subjects.")] = 10,
+    takes: Annotated[int, Option(min=1, help="Samples of each subject and expression.")] = 2,
+    frames: Annotated[int, Option(min=1, help="1 for stills, or more for clips.")] = 1,
+    seed: Annotated[int, Option(min=0, help="Another seed draws other people.")] = 0,
+) -> None:
+    """Draw a synthetic data set of face crops, to try facefold on."""
+    from facefold.datasets.demo import generate
+    from facefold.errors import UserError
+
+    if folder.is_file() or any(folder.glob("*")):
+        raise UserError(f"{folder} exists already; choose a new or empty folder.")
+    generate(folder, people=people, takes=takes, frames=frames, seed=seed)
+    print(f"Drew synthetic faces into {folder}; {folder / 'labels.csv'} lists them.")
+
+
 def add(
     path: options.Data,
     name: Annotated[str | None, Option(help="Its name here; by default, the folder's.")] = None,
