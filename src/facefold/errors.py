@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class UserError(Exception):
-    """Bad input. The message gives the cause and the cure; the command line exits with 2."""
+    """Bad input. Its message gives the cause and the cure; a command prints it and exits with 2."""
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -46,7 +46,7 @@ def test_repro_runs_every_stage_and_ends_with_the_table(run, workspace):
     assert ran(done) == {"faces", "audit", "features", "evaluate", "report"}
     assert re.search(r"synthetic.*loso.*hog-svm +\d", done.stdout.split("stage publish")[-1], re.S)
     assert (workspace / "data/faces/drawn/contact-sheet.jpg").is_file()
-    assert "Verified 1 records" in run("facefold", "verify").stdout
+    assert "Verified 1 record:" in run("facefold", "verify").stdout
 
 
 def test_a_second_repro_recomputes_nothing_and_restores_mlflow(run, workspace):

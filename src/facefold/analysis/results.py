@@ -16,13 +16,17 @@ from facefold.records.record import Record
 
 
 def results(folder: Source = None) -> pd.DataFrame:
-    """One row a record, with scores as fractions. docs/report.md lists the columns.
+    """Records as one table, with a row a record and scores as fractions.
 
-    `folder` holds records at any depth. It may also be several folders, or the records that
-    `evaluate` returns. By default it is this workspace, or else `evaluations/`.
+    docs/records.md lists the columns.
 
-        table = facefold.results("evaluations")
-        table.pivot(index="method", columns=["dataset", "protocol"], values="uar")
+    Args:
+        folder: A folder with records at any depth, several, or what `evaluate` returned. By
+            default this workspace, or else `evaluations/`.
+
+    >>> table = facefold.results(facefold.evaluate("faces", "hog-svm", ["kfold", "loso"]))
+    >>> table.pivot(index="method", columns="protocol", values="uar").shape
+    (1, 2)
     """
     datasets = by_dataset(records_in(folder))
     scores = scores_table(datasets)

@@ -33,8 +33,15 @@ from facefold.settings.preparation import Preparation
 
 @dataclass(frozen=True)
 class Audit:
+    """What `audit` found.
+
+    Attributes:
+        findings: What `facefold audit --json` prints.
+        table: A DataFrame with a row a finding, as `facefold audit --list` writes it.
+    """
+
     name: str
-    findings: dict[str, Any]  # What `facefold audit --json` prints.
+    findings: dict[str, Any]
     suspects: np.ndarray  # uint8 (n, 2, 64, 64, 3), as `findings["suspects"]` describes them.
     groups: np.ndarray  # uint8 (n, 10, 64, 64, 3), of `findings["groups"]`.
     doubts: np.ndarray  # uint8 (n, 64, 64, 3): the first of `findings["doubtful_labels"]`.
@@ -42,10 +49,14 @@ class Audit:
     synthetic: bool
     origin: dict[str, str]  # The path and the hash of each data set.
     command: str  # That gives this audit again.
-    table: pd.DataFrame  # Every finding, as `list_findings` gives them.
+    table: pd.DataFrame
 
     def page(self, faces: FacePolicy = "auto") -> str:
-        """One self-contained HTML page."""
+        """The audit as one self-contained HTML page.
+
+        Args:
+            faces: Whether it shows faces: `always`, `never`, or `auto` for all but restricted sets.
+        """
         from facefold.report.page import audit_page
 
         return audit_page(self, faces)
@@ -60,9 +71,18 @@ def audit(
     preparation: Mapping[str, Any] | None = None,
     progress: Progress = SILENT,
 ) -> Audit:
-    """Find the leaks, copies, shortcuts, blanks and doubtful labels in the data set at `path`.
+    """Find a data set's leaks, near-duplicates, shortcuts, blank images and doubtful labels.
 
-    `against` is a separate training set. `predictions` is a table from any other tool.
+    Args:
+        path: The data set: a folder, an archive or a table.
+        against: A separate training set. All of `path` then counts as the test set.
+        predictions: A table of predictions from any tool, to score with and without the leaks.
+        cropped: Whether the files hold face crops already.
+        preparation: How to read the files: the keys of a data set in `params.yaml`.
+
+    >>> findings = facefold.audit("faces").findings
+    >>> findings["samples"], findings["subjects"], findings["shortcuts"]
+    (112, 8, [])
     """
     settings = Preparation.parse(preparation, "")
     table = Path(predictions) if isinstance(predictions, str | PathLike) else predictions

@@ -25,21 +25,34 @@ _MOST_A_CHECK = 5
 
 @dataclass
 class Verdict:
+    """What `verify` found.
+
+    Attributes:
+        records: How many records it checked.
+        mismatches: A sentence for each thing that differs.
+        unchecked: A sentence for each thing that was not at hand to compare with.
+    """
+
     records: int = 0
     mismatches: list[str] = field(default_factory=list)
-    unchecked: list[str] = field(default_factory=list)  # What was not at hand to compare with.
+    unchecked: list[str] = field(default_factory=list)
 
     @property
     def passed(self) -> bool:
+        """Whether there is no mismatch."""
         return not self.mismatches
 
 
 def verify(folder: str | PathLike[str] = ".", *, progress: Progress = SILENT) -> Verdict:
-    """Recompute every figure of the records in `folder`, and name whatever differs.
+    """Recompute every figure from the stored predictions, and name whatever differs.
 
     It trains nothing, changes nothing, and runs none of the workspace's code.
 
-    >>> facefold.verify("evaluations").mismatches
+    Args:
+        folder: A workspace, or a folder of records.
+
+    >>> (record,) = facefold.evaluate("faces", "hog-svm", "loso")
+    >>> facefold.verify(record.folder).mismatches
     []
     """
     folder, verdict = Path(folder), Verdict()

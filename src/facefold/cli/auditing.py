@@ -85,12 +85,14 @@ def verify(
     """Recompute every figure from the records. Exits with 1 on any mismatch."""
     from facefold.auditing import verify as workflow
     from facefold.cli.terminal import showing_progress
+    from facefold.report.wording import count
 
     with showing_progress() as progress:
         verdict = workflow.verify(folder, progress=progress)
     for line in (*verdict.mismatches, *(f"Not checked: {line}" for line in verdict.unchecked)):
         print(line)
     if not verdict.passed:
-        print(f"FAILED: {len(verdict.mismatches)} mismatches.")
+        print(f"FAILED: {count(len(verdict.mismatches), 'mismatch', 'mismatches')}.")
         raise Exit(1)
-    print(f"Verified {verdict.records} records: every figure follows from their predictions.")
+    records = count(verdict.records, "record")
+    print(f"Verified {records}: every figure follows from the predictions.")

@@ -34,14 +34,20 @@ def load(
 ) -> Dataset:
     """Read a data set, and crop its faces. The crops are cached, so a second call is quick.
 
-    `source` is a path; a DataFrame with the columns `path` and `label`; or uint8 face crops
-    (N, H, W), (N, H, W, C) or (N, T, H, W, C), with N `labels`, and optionally N `subjects` and
-    further `columns` such as `split`. `settings`, or the mapping `preparation`, take the keys of a
-    data set in `params.yaml`, such as `detector`, `pattern`, `where` and `exclude`.
+    Args:
+        source: A folder, an archive or a table; a DataFrame with the columns `path` and `label`;
+            or uint8 face crops of shape (N, H, W), (N, H, W, C) or, for clips, (N, T, H, W, C).
+        labels: With arrays, the N labels. With files, names for their numeric codes.
+        subjects: With arrays, the N subjects.
+        columns: With arrays, further columns of N values each, such as `split`.
+        name: What reports call the data set. By default, the name of its folder.
+        cropped: Whether the files hold face crops already, so that no detector runs.
+        preparation: The `settings`, as a dictionary.
+        settings: Keys of a data set in `params.yaml`, such as `detector`, `pattern` and `where`.
 
-    >>> data = facefold.load("ravdess", cropped=True, where={"intensity": "strong"})
+    >>> data = facefold.load("faces", where={"label": ["happy", "sad"]})
     >>> data.faces.shape
-    (672, 8, 128, 128, 3)
+    (32, 1, 96, 96, 3)
     """
     chosen = {**(preparation or {}), **settings}
     if is_named(source):

@@ -41,7 +41,10 @@ class Dataset:
 
     @cached_property
     def manifest(self) -> pd.DataFrame:
-        """`id`, `source`, `label` and `status`, and where known `subject`, `split` and others."""
+        """One row a sample: `id`, `source`, `label`, `status` and, if known, `subject` and `split`.
+
+        Further columns of a label table are kept. A sample whose `status` is not `ok` has no face.
+        """
         return self._stored.copy()
 
     @cached_property
@@ -50,7 +53,7 @@ class Dataset:
 
     @cached_property
     def faces(self) -> np.ndarray:
-        """uint8 (N, T, S, S, C), mapped from disk. A still has one frame, and grey one channel."""
+        """The crops, uint8 (N, T, S, S, C), mapped from disk. T is 1 for stills, C 1 for grey."""
         return np.load(self.folder / "faces.npy", mmap_mode="r")
 
     @cached_property
@@ -61,13 +64,15 @@ class Dataset:
     def features(
         self, descriptor: str, *, device: str | None = None, **settings: Any
     ) -> np.ndarray:
-        """float32 (N, D): `hog`, `lbp`, `pixels`, `swift`, or a timm model's pooled maps.
+        """A descriptor of every sample, as float32 (N, D).
 
-        `settings` are those of a recipe's `input`, with the same defaults. `device` is where a
-        network computes them.
+        Args:
+            descriptor: `hog`, `lbp`, `pixels`, `swift`, or the name of a timm model.
+            device: Where a network computes them, as in `evaluate`.
+            settings: Those of a recipe's `input`, with the same defaults.
 
-        >>> data.features("hog", size=48, equalise=True).shape[1]
-        900
+        >>> facefold.load("faces").features("hog", size=48, equalise=True).shape
+        (112, 900)
         """
         from facefold.features.extract import has_network, idle_inputs
         from facefold.settings.recipe import Extraction, Input
@@ -82,12 +87,16 @@ class Dataset:
             return self.tensors(extraction).values
 
     def folds(self, protocol: Any, count: int = 5) -> list["Fold"]:
-        """The folds that `evaluate` uses, each with `train`, `validation` and `test` rows.
+        """The folds that `evaluate` uses.
 
-        `protocol` is a name, or a scikit-learn splitter.
+        Args:
+            protocol: A protocol's name, or a scikit-learn splitter.
+            count: The number of folds, for the k-fold protocols.
 
-        >>> for fold in data.folds("loso"):
-        ...     tested = data.manifest.iloc[fold.test]
+        >>> data = facefold.load("faces")
+        >>> fold = data.folds("loso")[0]
+        >>> set(data.manifest["subject"].iloc[fold.test])
+        {'P01'}
         """
         from facefold.datasets.identities import clusters
         from facefold.duplicates.groups import with_twins

@@ -52,15 +52,16 @@ def export(
 
     Args:
         experiment: What `evaluate` returned, a folder of records, or a name in `params.yaml`.
-        out: By default, `bundles/EXPERIMENT`.
-        name: On its card and in MLflow.
-        balance: From 0, the training data's shares of the classes, to 1, equal ones.
+        out: The bundle's folder. By default, `bundles/EXPERIMENT`.
+        name: Its name on its card and in MLflow.
+        balance: The class shares that it expects: from 0, the training data's, to 1, equal ones.
         model, data: The objects that were evaluated, if the records come from another process.
         device: Where the final model is fitted, as in `evaluate`.
         track: Whether to register it in MLflow.
 
-    >>> bundle = facefold.export(facefold.evaluate(data, "hog-svm", "loso"))
-    >>> facefold.Predictor(bundle)("photo.jpg")[0].label
+    >>> bundle = facefold.export(facefold.evaluate("faces", "hog-svm", "loso"))
+    >>> facefold.Predictor(bundle, cropped=True)("faces/P01/happiness-1.png")[0].label
+    'happiness'
     """
     params = load_params(Path()) if is_workspace(Path()) else None
     records = find_records(experiment, params)

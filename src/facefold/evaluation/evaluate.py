@@ -59,20 +59,22 @@ def evaluate(
             probabilities, and `fold` and `seed` where there are any.
         set: Changes to the recipe, as in `{"training.epochs": 5}`.
         grid: Values for each of some settings. Every combination is an experiment of its own.
-        preparation: The keys of a data set in `params.yaml`.
+        seeds: Each seed fits every fold again. The folds themselves stay the same.
+        folds: The number of folds, for the k-fold protocols.
+        cropped, test_cropped: Whether the files of `data`, or of `test`, hold face crops already.
+        preparation: How to read the files: the keys of a data set in `params.yaml`.
         test: Another data set to test on, or a list of them.
+        validation_only: Score each fold's validation samples, and predict no test sample.
         name: What the method is called in the report.
+        out: The folder for the records.
+        threads: Threads a fit. A network's results depend on it.
         workers: Fits at a time. By default, as many as fill the cores or the GPUs.
         device: `auto`, `cpu`, `mps`, `cuda` for every GPU, or some of them, as `cuda:0,1`.
         track: Whether to log to MLflow.
 
-    Raises:
-        UserError: For any bad input, with its cause and cure.
-
-    >>> model = make_pipeline(PCA(40), LinearDiscriminantAnalysis())
-    >>> (record,) = facefold.evaluate(data, model, "loso", set={"input.descriptor": "hog"})
-    >>> record.run["tells"]
-    'new faces'
+    >>> records = facefold.evaluate("faces", "hog-svm", ["kfold", "loso"])
+    >>> [record.run["tells"] for record in records]
+    ['known faces', 'new faces']
     """
     request = Request(
         _several(data), _several(test), dict(preparation or {}), cropped, test_cropped, progress

@@ -29,7 +29,14 @@ _AHEAD = 3  # Runs that each stage of a video may lead the next by.
 
 @dataclass(frozen=True)
 class Moment:
-    """One frame, with its faces."""
+    """One frame of a video, with its faces.
+
+    Attributes:
+        frame: Its number, from 0.
+        time: Its timestamp in seconds.
+        faces: An `Expression` for each face.
+        pixels: The upright frame, as a uint8 array.
+    """
 
     frame: int
     time: float
@@ -38,15 +45,25 @@ class Moment:
 
 
 class Predictor:
-    """A bundle behind a face detector. One predictor serves any number of threads.
+    """A model behind a face detector. One predictor serves any number of threads.
 
-    `model` is a bundle's folder, by default the shipped one. Without a `detector` it takes the
-    one that the bundle was trained behind, or else YuNet, or where that cannot be had Viola-Jones.
-    `smoothing` is the time, in seconds, over which a face's probabilities are averaged in video.
-    `device` is `cpu` or `cuda`; by default a GPU, if the installed ONNX Runtime can use one.
+    Args:
+        model: A bundle's folder. By default, the shipped model.
+        detector: `yunet`, `viola-jones` or `dlib`. By default the one that the bundle was trained
+            behind, or else YuNet, or Viola-Jones where YuNet's weights cannot be had.
+        detector_weights: The file of YuNet's or dlib's model.
+        cropped: Whether the images are face crops already, so that no detector runs.
+        smoothing: Seconds over which a face's probabilities are averaged in video; 0 for none.
+        device: `cpu` or `cuda`. By default a GPU, if the installed ONNX Runtime can use one.
+        centre_on: Images, videos or a folder of one person, for a bundle that was trained with
+            `centre_on`. It then answers for the largest face only.
 
-    A bundle that was trained with `centre_on` needs images, videos or a folder of one person in
-    `centre_on`, and then answers for the largest face only.
+    Attributes:
+        labels: The model's classes.
+
+    >>> (face,) = facefold.Predictor(cropped=True)("faces/P01/happiness-1.png")
+    >>> face.label
+    'happiness'
     """
 
     def __init__(
@@ -86,7 +103,11 @@ class Predictor:
             yield from reference_crops(own, self.bundle, self.detector)
 
     def __call__(self, picture: Picture) -> list[Expression]:
-        """The faces of a file, a PIL image or a uint8 RGB or grey array, the largest first."""
+        """The faces of one image, the largest first.
+
+        Args:
+            picture: A file, a PIL image, or a uint8 array: (H, W, 3) in RGB order, or (H, W).
+        """
         pixels = _pixels(picture)
         most = 1 if self.bundle.description.centre_on else None
         faces = enumerate(self.detector.detect(pixels)[:most], 1)
@@ -95,7 +116,11 @@ class Predictor:
         return [sighting.shows(self.labels, probabilities) for sighting, probabilities in answers]
 
     def frames(self, path: str | PathLike[str]) -> Iterator[Moment]:
-        """Each frame of a video, an animation or a folder of numbered frames."""
+        """Each frame of a video with its faces, which are tracked and smoothed.
+
+        Args:
+            path: A video, an animation or a folder of numbered frames.
+        """
         stream = self.stream()
 
         def look(run: list[Frame]) -> tuple[list[Frame], list[list[Sighting]]]:

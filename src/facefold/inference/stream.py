@@ -18,8 +18,17 @@ _BATCH = 16  # Faces. A crowd must not multiply a large model's memory.
 
 @dataclass(frozen=True)
 class Expression:
-    track: int  # From 1: a person in a video, or in a picture the place by size.
-    box: tuple[int, int, int, int]  # x, y, width and height, within the picture.
+    """One face, and what the model makes of it.
+
+    Attributes:
+        track: From 1. In video, a number that stays with the person; in an image, its rank by size.
+        box: x, y, width and height in pixels, from the top left corner of the upright image.
+        label: The likeliest class.
+        probabilities: The probability of each class.
+    """
+
+    track: int
+    box: tuple[int, int, int, int]
     label: str
     probabilities: dict[str, float]
 

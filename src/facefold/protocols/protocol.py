@@ -19,12 +19,16 @@ CLUSTER = "identity.cluster"  # The group of look-alikes, which only cluster-kfo
 
 @dataclass(frozen=True)
 class Fold:
-    """Row numbers of a manifest: `train`, `validation` and `test` share none.
+    """One division of a data set, as row numbers of its manifest. The three parts share no row.
 
     A network is fitted on `train` and judged on `validation`. Other estimators are tuned by
-    cross-validation over both, with `inner` numbering each row's inner fold (-1 is never held out),
-    and then fitted on both. Where `inner` is None, the validation set is an official one, and no
-    model is fitted on it.
+    cross-validation over both, and then fitted on both. Where `inner` is None, the validation set
+    is an official one, and no model is fitted on it.
+
+    Attributes:
+        name: What records call the fold.
+        train, validation, test: Integer arrays of row numbers.
+        inner: The inner fold of each row of `train` and then `validation`; -1 is never held out.
     """
 
     name: str

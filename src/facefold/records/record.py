@@ -65,7 +65,7 @@ class Tables:
 
     @cached_property
     def answers(self) -> pd.DataFrame:
-        """The predictions, with `correct` and each sample's `row` in `samples`."""
+        """One row a prediction, with `correct` and the sample's `row` in the table `samples`."""
         predictions = self.table("predictions").reset_index(drop=True)
         return predictions.assign(
             correct=predictions["label"] == predictions["predicted"],
@@ -87,8 +87,16 @@ class Tables:
 class Record(Tables):
     """One experiment's result under one protocol.
 
-    >>> record.run["tells"], record.metrics["accuracy"]
-    >>> record.answers  # One row a prediction.
+    Args:
+        folder: Where it lies.
+
+    Attributes:
+        run: The contents of `run.json`, as a dictionary.
+        folder: The same folder, as a `Path`.
+
+    >>> (record,) = facefold.evaluate("faces", "hog-svm", "loso")
+    >>> record.metrics["n"], record.metrics["interval"]["over"]
+    (112, 'people')
     """
 
     experiment: Any = None  # What made it, for as long as the process that did so lasts.
@@ -118,9 +126,15 @@ class Record(Tables):
 
     @property
     def metrics(self) -> dict[str, Any]:
+        """Its scores: `run["metrics"]`."""
         return self.run["metrics"]
 
     def table(self, name: str) -> pd.DataFrame:
+        """One of its Parquet files.
+
+        Args:
+            name: The file's name without its suffix, such as `predictions`, `samples` or `trials`.
+        """
         if name not in self._tables:
             path = self.folder / f"{name}.parquet"
             try:

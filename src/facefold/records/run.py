@@ -1,4 +1,4 @@
-"""The contents of `run.json`. docs/records.md describes each field."""
+"""The contents of `run.json`. Its reference in docs/run-json.md is made from these comments."""
 
 from typing import Any, Literal, NotRequired
 
@@ -6,84 +6,90 @@ from typing_extensions import TypedDict  # pydantic validates no other before Py
 
 
 class DataInfo(TypedDict):
-    name: str
+    """One data set."""
+
+    name: str  # What reports call it.
     raw: str  # The folder that the paths of its sources start from.
     path: str  # What was read: that folder, or a table in it.
     archive: dict[str, str] | None  # The `file` that it was unpacked from, and its `sha256`.
-    layout: str
-    clips: bool
-    synthetic: bool
-    restricted: bool
-    preparation: dict[str, Any]
-    raw_digest: str
-    faces_digest: str
-    features_digest: str | None  # None where the predictions were made elsewhere.
-    extract_seconds: float
+    layout: str  # The reader that was used.
+    clips: bool  # Whether its samples are clips.
+    synthetic: bool  # Whether facefold drew its faces.
+    restricted: bool  # Whether its terms forbid republishing the faces.
+    preparation: dict[str, Any]  # How it was read and cropped, as in `params.yaml`.
+    raw_digest: str  # A hash of its files.
+    faces_digest: str  # A hash of its face crops.
+    features_digest: str | None  # A hash of the model's input, unless predictions were handed in.
+    extract_seconds: float  # The time that computing that input took.
     crop_size: NotRequired[int]  # The side of its face crops.
     channels: NotRequired[int]  # 1 if they are grey, or 3.
-    identity_digest: NotRequired[str | None]  # Of the face-recognition model, if one was named.
-    understood: NotRequired[dict[str, Any]]  # How the files were read.
+    identity_digest: NotRequired[str | None]  # A hash of the `identity_model`, if one was named.
+    understood: NotRequired[dict[str, Any]]  # The classes, subjects and splits that were read.
 
 
 class FitInfo(TypedDict):
-    seed: int
-    fold: str
+    """One estimator on one fold under one seed."""
+
+    seed: int  # One of `seeds`.
+    fold: str  # One of `fold_names`.
     chosen: dict[str, Any]  # The settings that its search chose.
-    temperature: float
-    device: str
-    fit_seconds: float
-    predict_seconds: float
+    temperature: float  # What its logits are divided by, fitted on validation samples.
+    device: str  # Where it was fitted.
+    fit_seconds: float  # The time that it took to search and train.
+    predict_seconds: float  # The time that it took to predict.
     key: NotRequired[str]  # A hash of all that decides the fit.
-    threads: NotRequired[int]
-    started: NotRequired[str]
-    ran: NotRequired[dict[str, Any]]  # What the estimator decided itself, such as the SVM's loss.
+    threads: NotRequired[int]  # The threads that it ran on.
+    started: NotRequired[str]  # When it began, in ISO 8601.
+    ran: NotRequired[dict[str, Any]]  # What the estimator decided itself, such as the kept epoch.
 
 
 class Head(TypedDict):
     """What is known before any fit."""
 
-    format: int
-    key: str  # Of this protocol's run of the experiment.
-    experiment_key: str
-    test_digest: str  # Equal for records that took the same test.
-    experiment: str
-    method: str
-    label: str  # The method, told apart from its variants.
-    made: Literal["trained", "bundle", "elsewhere"]
+    format: int  # The version of the record's format.
+    key: str  # A hash of this protocol's run of the experiment.
+    experiment_key: str  # A hash that the experiment's records share.
+    test_digest: str  # A hash that is equal for records that took the same test.
+    experiment: str  # The experiment's name.
+    method: str  # The recipe's name.
+    label: str  # What the report calls the method, to tell it from its variants.
+    made: Literal["trained", "bundle", "elsewhere"]  # Fitted here, finished, or handed in.
     recipe: dict[str, Any]  # Every setting, whether it acted or not.
-    settings: dict[str, Any]  # Under dotted keys, only those that acted, less the searched ones.
-    seeds: list[int]
-    folds: int
-    scored: Literal["test", "validation"]
-    protocol: str
-    protocols: list[str]  # The experiment's, each of which has a record beside this one.
-    fold_names: list[str]
-    tells: str
+    settings: dict[str, Any]  # The settings that acted and were not searched, under dotted keys.
+    seeds: list[int]  # Each fitted every fold.
+    folds: int  # The number of folds that was asked of k-fold protocols.
+    scored: Literal["test", "validation"]  # Which samples of each fold were scored.
+    protocol: str  # The protocol's name.
+    protocols: list[str]  # The experiment's protocols, each with a record beside this one.
+    fold_names: list[str]  # The folds that the protocol drew.
+    tells: str  # What the score tells, such as `new faces` or `known faces`.
     reasons: list[str]  # Why it tells less than its protocol would, if it does.
     dataset: DataInfo  # The set that trains, or the first of several.
     test_dataset: DataInfo | None  # The set that is tested, if it is another.
     more_datasets: list[DataInfo]  # The rest of several.
-    command: str | None  # Gives these predictions again. None for a model or data from Python.
-    material_digest: str  # Of the samples, their features and their groups.
-    threads: int
-    code: dict[str, Any]
-    git_commit: str | None
-    git_dirty: bool | None  # Whether files were uncommitted; None where that is unknown.
-    dvc_experiment: str | None
-    platform: str
-    versions: dict[str, str]
-    started: str
+    command: str | None  # Gives these predictions again, unless Python objects took part.
+    material_digest: str  # A hash of the samples, their features and their near-duplicates.
+    threads: int  # Threads a fit.
+    code: dict[str, Any]  # Hashes of the code that fitted it, and of the files that it names.
+    git_commit: str | None  # The workspace's commit, if it has one.
+    git_dirty: bool | None  # Whether files were uncommitted, if that is known.
+    dvc_experiment: str | None  # Its name under `dvc exp run`.
+    platform: str  # The operating system and the processor's architecture.
+    versions: dict[str, str]  # The versions of Python, facefold and the main libraries.
+    started: str  # When it began, in ISO 8601.
 
 
 class Run(Head):
-    seconds: float
-    device: str
-    metrics: dict[str, Any]
-    fits: list[FitInfo]
-    audit: dict[str, Any]
-    mistakes: list[dict[str, str]]
+    """One experiment's result under one protocol."""
+
+    seconds: float  # The sum of the fits' times, whenever they ran.
+    device: str  # Where the first fit ran.
+    metrics: dict[str, Any]  # Every score, as computed from the predictions.
+    fits: list[FitInfo]  # One for each seed and fold.
+    audit: dict[str, Any]  # What `facefold audit --json` finds in the tested set, or the first.
+    mistakes: list[dict[str, str]]  # Examples of the commonest confusions, as in `pictures.npz`.
     doubts: NotRequired[list[dict[str, Any]]]  # The first labels that its answers contradict.
-    saliency: list[str]
+    saliency: list[str]  # The names of the saliency maps in `pictures.npz`.
     files: dict[str, str]  # The SHA-256 of each other file of the record.
 
 

@@ -25,13 +25,14 @@ _PAGE_ONLY = ("stress", "attributes")  # Every evaluation would wait for them.
 
 
 def figures(folder: Source = None, metric: str = "accuracy") -> dict[str, "Figure"]:
-    """Every figure of the report, to edit and save, by the name of its download.
+    """Every figure of the report as a Matplotlib figure, by the name of its download.
 
-    `folder` is as for `facefold.results`.
+    Args:
+        folder: As for `results`.
+        metric: `accuracy`, `uar` or `macro_f1`.
 
-        figure = facefold.figures("evaluations")["jaffe-hog-svm-loso-confusion"]
-        figure.suptitle("")
-        figure.savefig("confusion.pdf")
+    >>> figures = facefold.figures(facefold.evaluate("faces", "hog-svm", "loso"))
+    >>> figures["faces-hog-svm-loso-confusion"].savefig("confusion.pdf")
     """
     datasets = by_dataset(records_in(folder), metric)
     found: list[Plot] = [matrix_plot(matrix) for matrix in matrices(datasets)]
