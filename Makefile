@@ -10,13 +10,16 @@ BIN := $(CURDIR)/.venv/$(SCRIPTS)
 # DVC finds the stages' commands through the PATH.
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test test-acceptance test-integration test-lowest lint install
+.PHONY: run test test-docs test-acceptance test-integration test-lowest lint install
 
 run: install
 	"$(BIN)/dvc" repro
 
 test: install
 	"$(BIN)/pytest" -n 2 --dist loadfile --no-loadscope-reorder
+
+test-docs: install
+	"$(BIN)/pytest" -n 2 --dist loadfile tests/docs/examples
 
 test-acceptance: install
 	"$(BIN)/pytest" tests/evaluation/test_acceptance.py
