@@ -142,7 +142,7 @@ def _refuse_misspelt(labels: pd.Series) -> None:
 
 def _refuse_continuous(labels: pd.Series) -> None:
     """Fractions are measurements. So are whole numbers that are too many to be codes."""
-    distinct = labels.drop_duplicates()
+    distinct = labels.drop_duplicates().astype(str)  # In pandas 2, an empty column is not text.
     numbers = pd.to_numeric(distinct.str.replace(",", ".").str.rstrip("% "), errors="coerce")
     numbers = numbers.dropna()
     if 2 * len(numbers) <= len(distinct):
