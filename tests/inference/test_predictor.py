@@ -91,7 +91,7 @@ def test_smoothing_counts_seconds_and_not_frames():
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        ({"format": 2}, "newer facefold"),
+        ({"format": 99}, "newer facefold"),
         ({"model_sha256": ""}, "not the model"),
         ({"crops": 3}, "damaged"),
     ],
