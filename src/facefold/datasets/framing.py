@@ -11,7 +11,7 @@ import numpy as np
 
 _MOST_PROBED = 64
 _EVIDENCE = 12  # Photos with a large face, and as many in which the whole search finds none.
-_LARGE = 0.3  # Of the shorter side.
+_LARGE = 0.42  # Of the shorter side: well above the least that the short search finds.
 
 
 class Framing(NamedTuple):

@@ -49,7 +49,7 @@ class Detector(ABC):
         return next((faces[0] for faces in self._sweep(pixels) if faces), None)
 
     def for_portraits(self) -> Self:
-        """One that seeks only large faces, and upright ones down to 1/6 of the shorter side."""
+        """One that seeks faces only down to a third of the shorter side."""
         detector = copy.copy(self)
         detector._seeks_small = False
         return detector
@@ -107,11 +107,9 @@ class Detector(ABC):
 
         height, width = pixels.shape[:2]
         whole = Region.of_box(0, 0, width, height)
-        bands, tilted = self.bands(height, width), TILTED_BANDS
-        if not self._seeks_small and len(bands) > 1:
-            bands, tilted = [bands[0], max(bands[0] / 2, self.smallest)], 1
-        for step, smallest in enumerate(bands):
-            tilts = (0, *self.tilts) if step < tilted else (0,)
+        bands = self.bands(height, width)
+        for step, smallest in enumerate(bands if self._seeks_small else bands[:1]):
+            tilts = (0, *self.tilts) if step < TILTED_BANDS else (0,)
             scans = (self.candidates(pixels, whole, smallest, tilt) for tilt in tilts)
             faces = self.confirm(pixels, filter(is_new, chain.from_iterable(scans)))
             faces = [face for face in faces if is_new(face.region(False))]
