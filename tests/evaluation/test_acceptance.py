@@ -12,10 +12,10 @@ pytestmark = pytest.mark.usefixtures("desk")
     [
         ("ravdess", "loso", "hog-svm", 810, 1440),
         ("ravdess", "loso", "lbp-svm", 711, 1440),
-        ("ravdess", "loso", "swift-svm", 1045, 1440),
+        ("ravdess", "loso", "swift-svm", 1095, 1440),
         ("london", "subject-kfold", "hog-svm", 185, 204),
         ("london", "subject-kfold", "lbp-svm", 174, 204),
-        ("london", "subject-kfold", "swift-svm", 184, 204),
+        ("london", "subject-kfold", "swift-svm", 187, 204),
     ],
 )
 def test_the_accuracy_on_new_faces(real_data, name, protocol, method, right, count):
