@@ -12,7 +12,7 @@ model:
   pretrained: true # From the model hub; or name a folder in `weights`.
 
 training:
-  epochs: {count: 10, least_steps: 200, most_samples: 1000000}
+  epochs: {count: 10, least_steps: 150, most_samples: 1000000}
   batch: auto # 64, or down to 16 on a small set.
   learning_rate: 0.001
 
