@@ -88,18 +88,16 @@ class ExpressionModule(pl.LightningModule):
         if training.flip_consistency and not model.frozen:  # Mirror images join the same pass.
             mirrored = math.ceil(training.flip_share * count)
             inputs = torch.cat([inputs, inputs[:mirrored].flip(-1)])
-        outputs = self.forwards[member](inputs)
-        logits, features = (
-            (outputs[0], outputs[1][:count]) if self.with_features else (outputs, None)
-        )
+        logits, features = self.forwards[member](inputs), None
+        if self.with_features:
+            logits, features = logits[0], logits[1][:count]
         if self.own_losses:
             loss = self.own_losses[member](logits[:count], labels, features, columns)
         else:
             loss = self.cross_entropy(logits[:count], labels)
         if mirrored:
-            loss = loss + training.flip_consistency * disagreement(
-                logits[:mirrored], logits[count:]
-            )
+            gap = disagreement(logits[:mirrored], logits[count:])
+            loss = loss + training.flip_consistency * gap
         if training.auxiliary and not (model.frozen or model.class_):
             by_frame = self.members[member].encoder.auxiliary_logits
             auxiliary = by_frame.unflatten(0, inputs.shape[:2]).mean(1)
