@@ -1,4 +1,4 @@
-# The model that facefold ships: `swift`'s network on the FER+ votes. docs/prediction.md rebuilds it.
+# The model that facefold ships: `swift`'s network on the FER+ votes. docs/results.md rebuilds it.
 classes: [anger, disgust, fear, happiness, sadness, surprise, neutral]
 
 input:

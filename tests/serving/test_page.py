@@ -85,7 +85,7 @@ def test_it_shows_whatever_predict_reads_and_saves_the_same_rows(page, scene, wr
     ]
     assert page.locator("h2").all_inner_texts() == names
     assert saved(page, "Save all rows") == predicted(*names)
-    marked = Image.open(io.BytesIO(saved(page, "Save the marked picture of turned.webp")))
+    marked = Image.open(io.BytesIO(saved(page, "Save the marked image of turned.webp")))
     difference = np.abs(np.asarray(marked.resize(photo.size), float) - np.asarray(photo)).mean()
     assert 1 < difference < 15  # It is the upright photo, with something drawn on it.
 

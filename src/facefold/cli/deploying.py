@@ -64,7 +64,7 @@ def import_model(
     size: Annotated[
         int | None, Option(min=16, max=1024, help="The side of its input, if it does not say.")
     ] = None,
-    equalise: Annotated[bool, Option("--equalise", help="It wants equalised pictures.")] = False,
+    equalise: Annotated[bool, Option("--equalise", help="It wants equalised images.")] = False,
     align: Annotated[bool, Option(help="Level each face on its eyes.")] = True,
     out: Annotated[Path | None, Option(help="By default, bundles/MODEL.")] = None,
 ) -> None:
@@ -88,16 +88,16 @@ def import_model(
 
 def predict(
     inputs: Annotated[
-        list[str], Argument(help="Pictures, videos, folders of them, `camera` or `camera:N`.")
+        list[str], Argument(help="Images, videos, folders of them, `camera` or `camera:N`.")
     ],
     model: Model = None,
     out: Annotated[Path | None, Option(help="A .csv, .jsonl or .parquet file.")] = None,
     kind: Annotated[Rows | None, Option("--format", help="By default, --out's, or CSV.")] = None,
     annotate: Annotated[
-        Path | None, Option(help="A picture or .mp4 with the answers drawn in, or a folder.")
+        Path | None, Option(help="An image or .mp4 with the answers drawn in, or a folder.")
     ] = None,
     timeline: Annotated[Path | None, Option(help="A .png, .svg or .pdf plot of a video.")] = None,
-    cropped: Annotated[bool, Option("--cropped", help="The pictures are face crops.")] = False,
+    cropped: Annotated[bool, Option("--cropped", help="The images are face crops.")] = False,
     detector: Detector = None,
     detector_weights: Weights = None,
     smoothing: Smoothing = SMOOTHING,
@@ -108,7 +108,7 @@ def predict(
     ] = None,
     device: Device = None,
 ) -> None:
-    """Name the expression of each face in pictures, videos or a camera."""
+    """Name the expression of each face in images, videos or a camera."""
     from facefold.cli.terminal import showing_progress
     from facefold.deploy import predict as workflow
     from facefold.inference.predictor import Predictor

@@ -37,7 +37,7 @@ _PATH_OPTIONS = ("images", "exclude", "identity_model")
 
 Data = Annotated[Path, Argument(help="A data set: a folder, an archive or a table.")]
 Cropped = Annotated[
-    bool, Option("--cropped", help="The pictures are face crops already.", rich_help_panel=_READING)
+    bool, Option("--cropped", help="The images are face crops already.", rich_help_panel=_READING)
 ]
 Pattern = Annotated[
     str | None,

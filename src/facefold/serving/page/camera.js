@@ -68,7 +68,7 @@ async function follow(camera, result, signal) {
     if (frame === 0) {
       result.heading = event.heading;
       result.display(view);
-      result.offer("picture", ".jpg", () => marked);
+      result.offer("image", ".jpg", () => marked);
     }
     period += (time - before - period) / Math.max(1, Math.min(frame, 10));
     before = time;

@@ -54,6 +54,6 @@ async function showPicture({ jpeg, frame, heading, rows }, result) {
   result.display(element("img", { loading: "lazy", src, alt, width, height }));
   result.heading = heading;
   result.rows.push(rows);
-  result.offer("picture", ".jpg", () => marked);
+  result.offer("image", ".jpg", () => marked);
   result.say(`${count(faces.length, "face")}.`);
 }
