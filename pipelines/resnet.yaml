@@ -17,7 +17,7 @@ training:
   learning_rate: 0.001
 
 search:
-  sampler: none # Or random, tpe, kgmo: they search the learning rate.
+  sampler: none # Or kgmo-guided, tpe and others: they search the learning rate.
   trials: 20
   proxy: # What a trial changes, to be cheap.
     training.epochs: 3

@@ -51,6 +51,6 @@ def test_scaled_term_has_no_favoured_direction_and_shrinks_with_the_root_of_temp
 @pytest.mark.parametrize(("thermal", "reached"), [("printed", 3), ("scaled", 6)])
 def test_only_heat_reaches_a_choice_that_no_guide_holds(thermal, reached):
     rng = np.random.default_rng(0)
-    counts = np.bincount([GASES[thermal].choose(1, 0, 1, 2, 6, rng) for _ in range(500)])
+    counts = np.bincount(GASES[thermal].choose(1, 0, 1, 2, 6, 500, rng))
     assert np.count_nonzero(counts) == reached
     assert counts.argmax() == 2

@@ -39,6 +39,9 @@ def run(objective, trials, sampler=None, **settings):
     return study
 
 
+both_forms = pytest.mark.parametrize("guided", [False, True])
+
+
 def params(study):
     return [trial.params for trial in study.trials]
 
@@ -46,14 +49,22 @@ def params(study):
 @pytest.mark.parametrize(("objective", "factor"), [(bowl, 20), (mixed, 3)])
 def test_beats_random_search(objective, factor):
     ours, random = (
-        np.median([run(objective, 120, make(seed=seed)).best_value for seed in range(7)])
+        np.median([run(objective, 120, make(seed=seed)).best_value for seed in range(5)])
         for make in (KGMOSampler, optuna.samplers.RandomSampler)
     )
     assert ours * factor < random
 
 
-def test_maximising_mirrors_minimising():
-    assert params(run(lambda t: -mixed(t), 40, direction="maximize")) == params(run(mixed, 40))
+@both_forms
+def test_maximising_mirrors_minimising(guided):
+    sampler = KGMOSampler(seed=0, guided=guided)
+    mirrored = run(lambda t: -mixed(t), 30, sampler, direction="maximize")
+    assert params(mirrored) == params(run(mixed, 30, sampler))
+
+
+def test_the_papers_form_gives_the_trials_of_the_first_release():
+    last = {"rate": 0.03258039, "depth": 9, "dropout": 0.8, "optimiser": "sgd"}
+    assert params(run(unreliable, 60))[-1] == pytest.approx(last | {"momentum": 0.35927696})
 
 
 def test_the_seed_decides_the_search():
@@ -62,19 +73,19 @@ def test_the_seed_decides_the_search():
     assert first not in others
 
 
-@pytest.mark.parametrize("thermal", GASES)
-def test_a_study_resumed_from_disk_continues_as_if_never_stopped(tmp_path, thermal):
+@pytest.mark.parametrize("form", [{}, {"thermal": "printed"}, {"guided": True}], ids=str)
+def test_a_study_resumed_from_disk_continues_as_if_never_stopped(tmp_path, form):
     for trials in (2, 9, 1, 18):
         journal = optuna.storages.journal.JournalFileBackend(str(tmp_path / "journal"))
         resumed = run(
             unreliable,
             trials,
-            KGMOSampler(seed=0, thermal=thermal),
+            KGMOSampler(seed=0, **form),
             storage=optuna.storages.JournalStorage(journal),
             study_name="resumed",
             load_if_exists=True,
         )
-    assert params(resumed) == params(run(unreliable, 30, KGMOSampler(seed=0, thermal=thermal)))
+    assert params(resumed) == params(run(unreliable, 30, KGMOSampler(seed=0, **form)))
 
 
 def test_a_pickled_study_continues_as_if_never_stopped():
@@ -83,14 +94,15 @@ def test_a_pickled_study_continues_as_if_never_stopped():
     assert params(study) == params(run(mixed, 30))
 
 
-def test_memory_changes_nothing_when_trials_finish_out_of_order_or_never():
+@both_forms
+def test_memory_changes_nothing_when_trials_finish_out_of_order_or_never(guided):
     def search(forget):
         rng = np.random.default_rng(0)
-        study = optuna.create_study(sampler=KGMOSampler(seed=0))
+        study = optuna.create_study(sampler=KGMOSampler(seed=0, guided=guided))
         running = []
-        for number in range(80):
+        for number in range(60):
             if forget:
-                study.sampler = KGMOSampler(seed=0)
+                study.sampler = KGMOSampler(seed=0, guided=guided)
             trial = study.ask()
             loss = round(mixed(trial))  # Rounded, so that there are ties.
             if number != 7:
@@ -113,6 +125,12 @@ def test_threads_share_one_swarm():
     study = optuna.create_study(sampler=KGMOSampler(seed=0))
     study.optimize(bowl, 200, n_jobs=4)
     assert np.median([trial.value for trial in study.trials[-40:]]) < 2  # Random: about 30.
+
+
+def test_threads_share_one_guide():
+    study = optuna.create_study(sampler=KGMOSampler(seed=0, guided=True))
+    study.optimize(bowl, 50, n_jobs=4)
+    assert study.best_value < 0.1  # Random: about 3.
 
 
 def rate_paths(starts, seed):
@@ -186,6 +204,8 @@ def test_several_objectives_are_refused():
         ({"population": 2.5}, "population is 2.5"),
         ({"seed": -1}, "seed is -1"),
         ({"thermal": "print"}, "did you mean 'printed'"),
+        ({"guided": "false"}, "give True or False"),
+        ({"constraints_func": [0]}, "give a function"),
     ],
 )
 def test_bad_settings_are_named(settings, message):

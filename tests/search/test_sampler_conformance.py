@@ -9,7 +9,7 @@ from facefold import KGMOSampler
 class TestConformance(
     suite.BasicSamplerTestCase, suite.RelativeSamplerTestCase, suite.SingleOnlySamplerTestCase
 ):
-    @pytest.fixture(params=["scaled", "printed"])
+    @pytest.fixture(params=[{}, {"thermal": "printed"}, {"guided": True}], ids=str)
     def sampler(self, request):
         # With two molecules, even the suite's three-trial studies get past the random start.
-        return lambda: KGMOSampler(seed=0, population=2, thermal=request.param)
+        return lambda: KGMOSampler(seed=0, population=2, **request.param)

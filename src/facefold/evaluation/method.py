@@ -20,6 +20,7 @@ from facefold.models.named import named_code, named_files, named_packages
 from facefold.models.own import REFERENCE
 from facefold.models.registry import build_estimator
 from facefold.settings.recipe import Recipe, load_recipe
+from facefold.settings.samplers import is_kgmo
 from facefold.settings.schema import dotted
 from facefold.sources import code_digest
 
@@ -50,7 +51,7 @@ class Method:
         without = tuple(f"facefold.{name}" for name in _NOT_IN_A_FIT)
         digests = [code_digest(module, without) for module in modules]
         code: dict[str, Any] = {"facefold": "".join(digest[:16] for digest in digests)}
-        if self.recipe.search.sampler.startswith("kgmo"):
+        if is_kgmo(self.recipe.search.sampler):
             code["sampler"] = code_digest("facefold.search.sampler")
         if self.estimator.labels:
             code["bundle"] = self.estimator.template.digest

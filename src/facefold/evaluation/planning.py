@@ -26,6 +26,7 @@ from facefold.models.subset import Features, Subset
 from facefold.progress import SILENT, Progress
 from facefold.protocols.protocol import Fold
 from facefold.protocols.references import REFERENCE
+from facefold.settings.samplers import SAMPLERS
 
 _COMPARED, _COMPARED_A_SUBJECT = 1000, 50
 
@@ -88,7 +89,9 @@ def plan_fits(
     setting = [inputs.digest, code, method.libraries, device, threads]
     search = {key: value for key, value in method.settings.items() if key.startswith("search.")}
     if "search.trials" in search:
-        search |= {"sampler": sampler, "optuna": version("optuna")}
+        named = SAMPLERS[method.recipe.search.sampler]
+        search |= {"sampler": sampler, "args": named.args}
+        search |= {library: version(library) for library in named.libraries}
     # The order of a search's settings decides which of two equal trials comes first.
     recipe = [taken_settings(estimator), search, list(search.get("search.space", ()))]
 

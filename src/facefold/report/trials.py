@@ -11,7 +11,7 @@ from facefold.records.record import Record
 from facefold.report.charts import Lines, Scale
 from facefold.report.drawing import Plot
 from facefold.report.wording import printable, slug
-from facefold.search.study import POPULATION
+from facefold.settings.samplers import POPULATION, is_kgmo
 
 _FIT = ["seed", "fold"]
 
@@ -70,7 +70,7 @@ def search_plots(record: Record, about: str) -> Iterator[Plot]:
             y=(score, "share"),
             style="cloud",
         )
-    if sampler(record) != "kgmo":
+    if not is_kgmo(sampler(record)):
         return
     first = trials[(trials[_FIT] == trials[_FIT].iloc[0]).all(axis=1)]
     generation, molecule = divmod(first["trial"], POPULATION)

@@ -3,7 +3,7 @@
 docs/kgmo.md gives the equations, and says where they depart from the paper's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 from typing import Literal
 
@@ -73,19 +73,21 @@ class Gas:
         own_best: int,
         best: int,
         choices: int,
+        moves: int,
         rng: np.random.Generator,
-    ) -> int:
-        """The move among unordered choices: each term of `move` bids for its own target."""
+    ) -> np.ndarray:
+        """`moves` moves among unordered choices: each term of `move` bids for its own target."""
         temperature = COOLING**generation
         agitation = temperature * REDRAW_RATE if self.thermal == "scaled" else 0.0
-        escape, r1, r2, r3 = rng.random(4)
-        if escape < agitation:
-            return int(rng.integers(choices))
-        bids = [self.social * r1, self.cognitive * r2, temperature * self.inertia * r3]
-        return (best, own_best, current)[bids.index(max(bids))]
+        escape, r1, r2, r3 = rng.random((4, moves))
+        bids = np.array([self.social * r1, self.cognitive * r2, temperature * self.inertia * r3])
+        chosen = np.array([best, own_best, current])[bids.argmax(axis=0)]
+        if (escaped := escape < agitation).any():
+            chosen[escaped] = rng.integers(choices, size=escaped.sum())
+        return chosen
 
 
-# The leaders of `python benchmarks/samplers.py --tune 400`.
+# The leaders of `python benchmarks/kgmo_constants.py`.
 GASES: dict[Thermal, Gas] = {
     "scaled": Gas(
         "scaled",
@@ -98,6 +100,13 @@ GASES: dict[Thermal, Gas] = {
         collision_rate=0.1,
     ),
     "printed": Gas("printed", 6, inertia=0.6, social=2.0, cognitive=1.5, speed_limit=0.35),
+}
+# A guide discards the bad moves, so a gas that it steers can afford far more heat.
+GUIDED_GASES: dict[Thermal, Gas] = {
+    "scaled": replace(
+        GASES["scaled"], inertia=0.4, social=2.0, cognitive=0.5, heat=0.1, collision_rate=0.3
+    ),
+    "printed": GASES["printed"],
 }
 
 

@@ -1,6 +1,7 @@
 """KGMO as an Optuna sampler."""
 
 import secrets
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -8,13 +9,17 @@ from typing import Any
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.samplers import BaseSampler
-from optuna.study import Study
-from optuna.trial import FrozenTrial
+from optuna.study import Study, StudyDirection
+from optuna.trial import FrozenTrial, TrialState
 
 from facefold.errors import UserError, suggest
 from facefold.search.bests import Bests
-from facefold.search.kgmo import GASES, Thermal
-from facefold.search.unit import Numeric, from_unit, to_unit
+from facefold.search.kgmo import GASES, GUIDED_GASES, Thermal
+from facefold.search.moves import draw_moves
+from facefold.search.unit import Numeric, from_unit
+
+MOVES = 128  # That a guided molecule draws.
+REMEMBERED = 40  # Its surrogate sees this many of the best trials, and as many of the latest.
 
 
 class KGMOSampler(BaseSampler):
@@ -29,18 +34,35 @@ class KGMOSampler(BaseSampler):
         population: The number of molecules. None takes the one tuned for `thermal`.
         thermal: "scaled" gives the thermal term a random sign and the scale of the search space.
             "printed" keeps the paper's, which is too small to matter.
+        guided: Each molecule draws many moves, and a surrogate fitted to the trials picks one.
+            It needs far fewer trials. False is the paper's form.
+        constraints_func: Gives a finished trial's constraints, each met at zero or below.
+            Those from `trial.set_constraint` are respected without it.
     """
 
     def __init__(
-        self, *, seed: int | None = None, population: int | None = None, thermal: Thermal = "scaled"
+        self,
+        *,
+        seed: int | None = None,
+        population: int | None = None,
+        thermal: Thermal = "scaled",
+        guided: bool = False,
+        constraints_func: Callable[[FrozenTrial], Sequence[float]] | None = None,
     ) -> None:
         if thermal not in GASES:
             raise UserError(f"KGMO has no thermal term '{thermal}': {suggest(str(thermal), GASES)}")
-        gas = GASES[thermal]
+        if guided not in (True, False):
+            raise UserError(f"KGMO's guided is {guided!r}: give True or False.")
+        if not (constraints_func is None or callable(constraints_func)):
+            raise UserError(
+                f"KGMO's constraints_func is {constraints_func!r}: give a function of a trial."
+            )
+        gas = (GUIDED_GASES if guided else GASES)[thermal]
         self._seed = secrets.randbits(64) if seed is None else _whole("seed", seed, least=0)
         if population is not None:
             gas = replace(gas, population=_whole("population", population, least=2))
         self._gas = replace(gas, mass=1 - np.random.default_rng(self._seed).random())
+        self._guided, self._constraints_func = guided, constraints_func
         self._bests = Bests()
 
     @property
@@ -51,50 +73,38 @@ class KGMOSampler(BaseSampler):
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
         space: dict[str, BaseDistribution] = {}
-        for guide in self._guides(study, trial):
-            space = guide.distributions | space  # Where a range changed, the newest holds.
+        for anchor in self._anchors(trial, *self._history(study)):
+            space = anchor.distributions | space  # Where a range changed, the newest holds.
         return {name: space[name] for name in sorted(space) if not space[name].single()}
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        guides = self._guides(study, trial)
-        if not guides:
-            return {
-                name: self.sample_independent(study, trial, name, distribution)
-                for name, distribution in search_space.items()
-            }
-        last, before_last, own_best, best = (guide.params for guide in guides)
-        # In a conditional space a guide may lack a parameter. It then exerts no pull on it, and
-        # a molecule that has just been without one takes it from a best trial.
-        current = before_last | best | own_best | last
-        generation = trial.number // self.population
-        rng = self._rng(trial)
+        trials, bests = self._history(study)
+        anchors = self._anchors(trial, trials, bests)
+        space = {
+            name: distribution
+            for name, distribution in search_space.items()
+            if any(name in anchor.params for anchor in anchors)
+        }
+        params = {
+            name: self.sample_independent(study, trial, name, distribution)
+            for name, distribution in search_space.items()
+            if name not in space
+        }
+        if not space:
+            return params
+        generation, rng = trial.number // self.population, self._rng(trial)
+        if not self._guided:
+            move = draw_moves(self._gas, generation, space, anchors, 1, rng)
+            return params | move.params([0] * len(space))
 
-        params: dict[str, Any] = {}
-        numeric: dict[str, Numeric] = {}
-        coordinates = []
-        for name, distribution in search_space.items():
-            if name not in current:
-                params[name] = self.sample_independent(study, trial, name, distribution)
-                continue
-            now = current[name]
-            values = now, before_last.get(name, now), own_best.get(name, now), best.get(name, now)
-            if isinstance(distribution, CategoricalDistribution):
-                choices = distribution.choices
-                at, _, own, overall = (int(distribution.to_internal_repr(v)) for v in values)
-                chosen = self._gas.choose(generation, at, own, overall, len(choices), rng)
-                params[name] = choices[chosen]
-            elif isinstance(distribution, Numeric):
-                numeric[name] = distribution
-                coordinates += [to_unit(value, distribution) for value in values]
+        from facefold.search.guide import pick  # SciPy, which the paper's form does not need.
 
-        x, previous, pbest, gbest = np.array(coordinates).reshape(-1, 4).T
-        moved = self._gas.move(generation, x, x - previous, pbest, gbest, rng).tolist()
-        for (name, distribution), coordinate in zip(numeric.items(), moved, strict=True):
-            dither = rng.random() if distribution.step else 0.5
-            params[name] = from_unit(coordinate, distribution, dither)
-        return params
+        moves = draw_moves(self._gas, generation, space, anchors, MOVES, rng)
+        latest = trials[max(0, trial.number - REMEMBERED) : trial.number]
+        remembered = {known.number: known for known in (*bests.leaders, *latest, *anchors)}
+        return params | moves.params(pick(moves, list(remembered.values()), _sign(study), rng))
 
     def sample_independent(
         self,
@@ -110,27 +120,44 @@ class KGMOSampler(BaseSampler):
         assert isinstance(param_distribution, Numeric)
         return from_unit(rng.random(), param_distribution)
 
-    def _guides(self, study: Study, trial: FrozenTrial) -> tuple[FrozenTrial, ...]:
+    def after_trial(
+        self, study: Study, trial: FrozenTrial, state: TrialState, values: Sequence[float] | None
+    ) -> None:
+        if self._constraints_func is not None:
+            # Optuna has no public way to store them from a sampler. Its own samplers call this.
+            from optuna.samplers._base import _process_constraints_after_trial
+
+            _process_constraints_after_trial(self._constraints_func, study, trial, state)
+
+    def _history(self, study: Study) -> tuple[list[FrozenTrial], Bests]:
+        _require_one_objective(study)
+        # Under Hyperband, `study` overrides this method to show one bracket's trials only.
+        trials = Study.get_trials(study, deepcopy=False)
+        keep = REMEMBERED if self._guided else 1
+        bests = self._bests = self._bests.updated(trials, _sign(study), self.population, keep)
+        return trials, bests
+
+    def _anchors(
+        self, trial: FrozenTrial, trials: list[FrozenTrial], bests: Bests
+    ) -> tuple[FrozenTrial, ...]:
         """The molecule's last trial, the one before it, its best, and the best of all.
 
         Empty in the first generation, and until a trial completes.
         """
-        _require_one_objective(study)
         number, population = trial.number, self.population
-        if number < population:
-            return ()
-        # Under Hyperband, `study` overrides this method to show one bracket's trials only.
-        trials = Study.get_trials(study, deepcopy=False)
-        bests = self._bests = self._bests.updated(trials, study.direction, population)
-        if bests.overall is None:
+        if number < population or not bests.leaders:
             return ()
         last = trials[number - population]
         before_last = trials[number - 2 * population] if number >= 2 * population else last
-        return last, before_last, bests.by_molecule.get(number % population, last), bests.overall
+        return last, before_last, bests.by_molecule.get(number % population, last), bests.leaders[0]
 
     def _rng(self, trial: FrozenTrial, name: str = "") -> np.random.Generator:
         key = (trial.number, *name.encode())
         return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
+
+
+def _sign(study: Study) -> int:
+    return -1 if study.direction == StudyDirection.MAXIMIZE else 1
 
 
 def _require_one_objective(study: Study) -> None:

@@ -4,17 +4,17 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import product
+from itertools import count, product
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from facefold.settings.recipe import Range, Search
+from facefold.settings.samplers import POPULATION, SAMPLERS
 
 if TYPE_CHECKING:
     import optuna
-
-POPULATION = 5  # The trials that all samplers share, and KGMO's first generation.
 
 Values = dict[str, Any]
 # Takes settings, and a function that hears each interim score and says whether to give up.
@@ -32,17 +32,21 @@ def run_search(search: Search, objective: Objective, seed: int) -> list[dict[str
         ]
 
     with quietly():
-        study = _study(search, seed)
-        return [_trial(study, search, objective) for _ in range(search.trials)]
+        study, pruning = _study(search, seed), _pruning_study(search)
+        return [_trial(study, pruning, search, objective) for _ in range(search.trials)]
 
 
 def foreseeable(search: Search, waiting: list[int]) -> list[int]:
     """Of the trials still `waiting`, those whose settings hardly depend on the others' scores."""
-    if search.sampler == "tpe":
-        return [number for number in waiting if number < POPULATION]
-    if search.sampler == "kgmo":  # One move of each molecule; only a new best trial changes it.
-        return [number for number in waiting if number < waiting[0] + POPULATION]
-    return waiting
+    parallel = "all" if search.sampler == "grid" else SAMPLERS[search.sampler].parallel
+    if parallel == "all" or not waiting:
+        return waiting
+    ends = {
+        "start": POPULATION,
+        "generation": (waiting[0] // POPULATION + 1) * POPULATION,
+        "molecules": waiting[0] + POPULATION,  # One move each; only a new best trial changes it.
+    }
+    return [number for number in waiting if number < ends[parallel]]
 
 
 def distribution(domain: Range | list[Any]) -> "optuna.distributions.BaseDistribution":
@@ -75,19 +79,11 @@ def best_trial(trials: list[dict[str, Any]]) -> dict[str, Any] | None:
 def _study(search: Search, seed: int) -> "optuna.Study":
     import optuna
 
-    from facefold.search.sampler import KGMOSampler
+    import facefold.search.sampler  # noqa: F401 (hashes of the code follow only imports)
 
-    samplers: dict[str, Callable[[], optuna.samplers.BaseSampler]] = {
-        "random": lambda: optuna.samplers.RandomSampler(seed=seed),
-        "tpe": lambda: optuna.samplers.TPESampler(seed=seed, n_startup_trials=POPULATION),
-        "kgmo": lambda: KGMOSampler(seed=seed, population=POPULATION),
-    }
-    median = optuna.pruners.MedianPruner(n_startup_trials=POPULATION)
-    study = optuna.create_study(
-        direction="maximize",
-        sampler=samplers[search.sampler](),
-        pruner=median if search.prune else optuna.pruners.NopPruner(),
-    )
+    named = SAMPLERS[search.sampler]
+    sampler = resolve_name(named.reference)(seed=seed, **named.args)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
     rng = np.random.default_rng(seed)
     # A Latin hypercube: each setting's first values come one from each fifth of its range.
     places = {
@@ -97,6 +93,18 @@ def _study(search: Search, seed: int) -> "optuna.Study":
     for number in range(POPULATION):
         study.enqueue_trial({key: _at(search.space[key], places[key][number]) for key in places})
     return study
+
+
+def _pruning_study(search: Search) -> "optuna.Study":
+    """A study apart, so that the median is the same whatever a sampler is told of pruned trials."""
+    import optuna
+
+    median = optuna.pruners.MedianPruner(n_startup_trials=POPULATION)
+    return optuna.create_study(
+        direction="maximize",
+        sampler=optuna.samplers.RandomSampler(),  # It is asked for no parameter.
+        pruner=median if search.prune else optuna.pruners.NopPruner(),
+    )
 
 
 def _at(domain: Range | list[Any], place: float) -> Any:
@@ -111,22 +119,32 @@ def _is_whole(domain: Range) -> bool:
     return isinstance(domain.low, int) and isinstance(domain.high, int)
 
 
-def _trial(study: "optuna.Study", search: Search, objective: Objective) -> dict[str, Any]:
+def _trial(
+    study: "optuna.Study", pruning: "optuna.Study", search: Search, objective: Objective
+) -> dict[str, Any]:
     from optuna.trial import TrialState
 
     trial = study.ask({key: distribution(domain) for key, domain in search.space.items()})
-    steps = iter(range(2**31))
+    watched, steps = pruning.ask(), count()
 
     def should_prune(score: float) -> bool:
-        trial.report(score, next(steps))
-        return trial.should_prune()
+        step = next(steps)
+        trial.report(score, step)
+        watched.report(score, step)
+        return watched.should_prune()
 
     row = _attempt(trial.number, trial.params, objective, should_prune)
-    if row["state"] == "pruned":
+    value, pruned = row["value"], row["state"] == "pruned"
+    if row["state"] == "diverged":  # Samplers ignore failed trials, and would try it again.
+        value = min([0.0, *(done.value for done in study.trials if done.value is not None)])
+    if pruned:
+        pruning.tell(watched, state=TrialState.PRUNED)
+    else:
+        pruning.tell(watched, value)
+    if pruned and not SAMPLERS[search.sampler].ignores_pruned:
         study.tell(trial, state=TrialState.PRUNED)
-    else:  # Samplers ignore failed trials, and would try a diverging rate again. It is the worst.
-        worst = min([0.0, *(done.value for done in study.trials if done.value is not None)])
-        study.tell(trial, worst if row["state"] == "diverged" else row["value"])
+    else:  # A sampler that ignores pruned trials hears the score so far, for the same reason.
+        study.tell(trial, value)
     return row
 
 

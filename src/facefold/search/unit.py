@@ -2,6 +2,7 @@
 
 from math import exp, log
 
+import numpy as np
 from optuna.distributions import FloatDistribution, IntDistribution
 
 Numeric = FloatDistribution | IntDistribution
@@ -27,6 +28,17 @@ def from_unit(coordinate: float, distribution: Numeric, dither: float = 0.5) -> 
     if step := distribution.step:
         value = distribution.low + int((value - distribution.low) / step + dither) * step
     return min(max(value, distribution.low), distribution.high)
+
+
+def on_grid(coordinates: np.ndarray, distribution: Numeric, dither: np.ndarray) -> np.ndarray:
+    """Where the values lie that `from_unit` gives for many coordinates of a stepped parameter."""
+    low, high = _walls(distribution)
+    values = low + coordinates * (high - low)
+    if distribution.log:
+        values = np.exp(values)
+    steps = np.trunc((values - distribution.low) / distribution.step + dither)
+    values = np.minimum(distribution.low + steps * distribution.step, distribution.high)
+    return ((np.log(values) if distribution.log else values) - low) / (high - low)
 
 
 def _walls(distribution: Numeric) -> tuple[float, float]:

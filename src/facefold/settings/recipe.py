@@ -19,6 +19,7 @@ from pydantic import (
 from facefold.errors import UserError, suggest
 from facefold.labels import canonical_label
 from facefold.settings.defaults import DEFAULTS
+from facefold.settings.samplers import SAMPLERS
 from facefold.settings.schema import Settings, dotted, load_yaml, override
 from facefold.settings.training import Share, Training
 
@@ -94,7 +95,7 @@ Domain = Annotated[
 
 
 class Search(Settings):
-    sampler: Literal["none", "grid", "random", "tpe", "kgmo"] = "none"
+    sampler: Literal["none", "grid", *SAMPLERS] = "none"  # type: ignore[valid-type]
     trials: PositiveInt = 20
     space: dict[str, Domain] = {"training.learning_rate": Range(low=1e-5, high=0.1, log=True)}
     proxy: dict[str, Any] = {}
@@ -206,11 +207,17 @@ def _check_search(recipe: Recipe, changed: set[str], origin: str) -> None:
         return
     if not search.space:
         raise UserError(f"{origin}: search.space is empty; fill it, or set search.sampler to none.")
+    ranges_only = search.sampler in SAMPLERS and SAMPLERS[search.sampler].ranges_only
     for key, domain in search.space.items():
         if key in changed:
             raise UserError(f"The search chooses {key}; to fix it, also set search.sampler=none.")
         if search.sampler == "grid" and isinstance(domain, Range):
             raise UserError(f"{origin}: a grid needs a list of values for {key}, not a range.")
+        if ranges_only and isinstance(domain, list) and len(domain) > 1:
+            raise UserError(
+                f"{origin}: {search.sampler} searches ranges only, and {key} has a list of values; "
+                "give it a low and a high, or choose another sampler."
+            )
     for key in (*search.space, *search.proxy):
         if not key.startswith(("model.", "training.")) or key in _SHARED_BY_TRIALS:
             raise UserError(
