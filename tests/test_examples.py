@@ -13,7 +13,7 @@ EXAMPLES = sorted(DEFAULTS.glob("examples/*.py"))
 
 def test_the_examples_run_and_join_one_report(drawn, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("facefold.evaluation.runner.cpu_count", lambda: 1)  # Spares two imports.
+    monkeypatch.setattr("facefold.evaluation.local.cpu_count", lambda: 1)  # Spares two imports.
     for example in EXAMPLES:
         monkeypatch.setattr(sys, "argv", [example.name, str(drawn)])
         runpy.run_path(str(example), run_name="__main__")
