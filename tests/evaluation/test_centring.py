@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import run
+from PIL import Image
 
 import facefold
 from facefold import Predictor, UserError
 from facefold.analysis.comparison import rankings
 from facefold.auditing.checks import check_folds
 from facefold.datasets.demo import generate
-from facefold.media import read_image
+from facefold.media import iter_frames, read_image
 from facefold.protocols.references import REFERENCE
 
 PLAIN = {"input.descriptor": "pixels", "input.equalise": False, "input.size": 16, "input.probes": 4}
@@ -68,6 +69,17 @@ def test_known_faces_stay_known_when_centred(desk):
     assert record.run["tells"] == "known faces"
 
 
+def test_centring_hides_no_doubt_that_two_sets_show_the_same_people(desk):
+    def tells(subjects):
+        train = facefold.load(images()[:72], LABELS[:72], SUBJECTS[:72], name="one")
+        test = facefold.load(images()[72:], LABELS[72:], subjects, name="other")
+        (record,) = facefold.evaluate(train, "hog-svm", test=test, set=CENTRED, track=False)
+        return record.run["tells"]
+
+    assert tells(SUBJECTS[72:]) == "adapted without labels"
+    assert tells(SUBJECTS[:48]) == "people could not be separated"
+
+
 @pytest.mark.parametrize(
     ("method", "subjects", "count", "cause"),
     [
@@ -111,7 +123,17 @@ def test_a_bundle_centred_on_the_same_files_answers_as_the_record(method, frames
     with pytest.raises(UserError, match="one person at a time"):
         facefold.evaluate(data, model=bundle, cropped=True, track=False)
     if frames > 1:
+        for number, clip in enumerate(own):
+            (folder := tmp_path / "frames" / str(number)).mkdir(parents=True)
+            for frame in iter_frames(clip):
+                Image.fromarray(frame.pixels).save(folder / f"{frame.index}.png")
+        with pytest.raises(UserError, match="found in 1"):
+            Predictor(bundle, cropped=True, centre_on=folder)
+        from_frames = Predictor(bundle, cropped=True, centre_on=folder.parent).bundle.centre
+        np.testing.assert_allclose(from_frames, predictor.bundle.centre, atol=1e-5)
         return
+    with pytest.raises(UserError, match="A picture is a uint8 array"):
+        Predictor(bundle, cropped=True, centre_on=np.zeros((48, 48, 4), np.uint8))
     arrays = Predictor(bundle, cropped=True, centre_on=np.stack(list(map(read_image, own))))
     assert arrays(path) == [face]
     (tmp_path / "theirs").mkdir()

@@ -18,8 +18,8 @@ STRICTEST_FIRST = (
     NEW_FACES,
     NEW_SET,
     INFERRED,
+    CENTRED,  # It too says that no tested subject's labels were learned.
     UNKNOWN_PEOPLE,
-    CENTRED,
     ADAPTED,
     KNOWN_FACES,
     UNSEEN_TRAINING,

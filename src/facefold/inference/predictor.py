@@ -96,7 +96,9 @@ class Predictor:
                 f"{name} adapts to one person; give {count} or more images or videos of theirs, "
                 "or a folder of them, with --centre-on."
             )
-        is_batch = isinstance(sources, np.ndarray) and sources.shape[2:] not in ((), (1,), (3,))
+        # One picture with an alpha channel must be refused, and not be read as a row a picture.
+        picture_ends = (), (1,), (2,), (3,), (4,)
+        is_batch = isinstance(sources, np.ndarray) and sources.shape[2:] not in picture_ends
         is_one = isinstance(sources, str | PathLike | np.ndarray | Image.Image) and not is_batch
         for source in cast(Iterable[Picture], [sources] if is_one else sources):
             own = Path(source) if isinstance(source, str | PathLike) else _pixels(source)

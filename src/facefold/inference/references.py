@@ -24,11 +24,20 @@ def reference_crops(
         return
     if not source.exists():
         raise UserError(f"{source} does not exist; centre on images, videos or a folder of them.")
-    for path in media_files(source) if source.is_dir() else [source]:
+    for path in _samples_in(source, bundle) if source.is_dir() else [source]:
         if is_clip(path):
             yield from _of_video(path, bundle, detector)
         else:
             yield from _of_image(read_image(path), bundle, detector)
+
+
+def _samples_in(folder: Path, bundle: Bundle) -> list[Path]:
+    """A model of clips takes no stills, so for it a folder of numbered pictures is a video."""
+    files = media_files(folder)
+    if bundle.crops.frames == 1:
+        return files
+    clips = set(filter(is_clip, {file.parent for file in files}))
+    return list(dict.fromkeys(file.parent if file.parent in clips else file for file in files))
 
 
 def _of_image(pixels: np.ndarray, bundle: Bundle, detector: Detector) -> Iterator[np.ndarray]:
