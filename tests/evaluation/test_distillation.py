@@ -133,3 +133,13 @@ def test_a_teachers_files_are_in_the_key(tmp_path):
         files(tmp_path / "nothing")
     with pytest.raises(UserError, match="teacher_share has no effect"):
         load_method("convnet", {"training.teacher_share": 0.3}, False)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [("training: {epochs: 3}", "epochs has no effect"), ("classes: [a, b]", "student's classes")],
+)
+def test_a_teachers_recipe_has_no_setting_without_effect(line, cause, people, student, tmp_path):
+    (recipe := tmp_path / "teacher.yaml").write_text(f"model: {{name: svm}}\n{line}")
+    with pytest.raises(UserError, match=f"teacher.yaml.*{cause}"):
+        student(people(), recipe)

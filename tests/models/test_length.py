@@ -5,6 +5,8 @@ import pytest
 import torch
 import toys
 
+from facefold.errors import UserError
+from facefold.evaluation.method import load_method
 from facefold.models.length import batch_size, epoch_steps
 from facefold.models.neural.batches import Epochs
 from facefold.settings.defaults import DEFAULTS
@@ -55,3 +57,9 @@ def test_short_epochs_together_show_every_sample_once_a_pass():
         seen += [value for values, _, _ in epochs for value in values.flatten().tolist()]
     assert sorted(seen[:80]) == sorted(seen[80:]) == list(range(80))
     assert seen[:80] != seen[80:]
+
+
+def test_fixed_steps_leave_no_limit_to_set():
+    assert length(load_method("convnet", {"training.steps": 3}, False).recipe.training, 200)[1] == 3
+    with pytest.raises(UserError, match="least_steps cannot"):
+        load_method("convnet", {"training.steps": 3, "training.epochs.least_steps": 900}, False)

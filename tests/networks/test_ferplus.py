@@ -8,6 +8,7 @@ import torch
 from facefold import Predictor, UserError, shipped
 from facefold.models.neural.building import build_network
 from facefold.models.neural.own_code import Sizes
+from facefold.networks.backbone import FrozenBackbone
 from facefold.networks.heads import Head
 from facefold.networks.tensors import to_inputs
 from facefold.settings.recipe import Model, load_recipe
@@ -48,3 +49,8 @@ def test_moments_tell_the_order_of_frames_and_take_a_single_one():
     rising = torch.arange(6.0).view(1, 6, 1).expand(1, 6, 4)
     assert not torch.allclose(head.embed(rising), head.embed(rising.flip(1)))
     assert head.embed(rising[:, :1]).isfinite().all()
+
+
+def test_freezing_it_whole_points_to_the_descriptor():
+    with pytest.raises(UserError, match="swift-svm"):
+        FrozenBackbone("swiftnet", 56, None)

@@ -8,7 +8,9 @@ from facefold.datasets.joining import Selection
 from facefold.errors import UserError
 from facefold.files import weights_digest
 from facefold.inference.bundle import DESCRIPTION, SHIPPED, Bundle, find_bundle, load_bundle
+from facefold.models.acting import refuse_idle_settings
 from facefold.models.named import teacher_recipe
+from facefold.models.registry import build_estimator
 from facefold.protocols.protocol import Fold
 from facefold.records.record import RUN, Record, record_folders
 from facefold.settings.recipe import Recipe
@@ -54,7 +56,7 @@ def open_teacher(student: Recipe, selection: Selection) -> Bundle | Record | Fol
 
 def _open(student: Recipe, selection: Selection) -> Bundle | Record | FoldTeacher:
     if recipe := teacher_recipe(student):
-        return FoldTeacher(recipe.resolved(all(data.clips for data in selection.sets)))
+        return FoldTeacher(_checked(recipe, student, selection))
     folder = teacher_folder(str(student.training.teacher))
     if (folder / DESCRIPTION).is_file():
         return load_bundle(folder)
@@ -76,6 +78,21 @@ def _open(student: Recipe, selection: Selection) -> Bundle | Record | FoldTeache
             "the bundle as the teacher."
         )
     return record
+
+
+def _checked(recipe: Recipe, student: Recipe, selection: Selection) -> Recipe:
+    """A teacher's recipe as it runs, with no setting that would be passed over."""
+    clips = all(data.clips for data in selection.sets)
+    recipe = recipe.resolved(clips)
+    try:
+        refuse_idle_settings(build_estimator(recipe), [], clips)
+    except UserError as error:
+        raise UserError(f"The teacher {student.training.teacher}: {error}") from None
+    if recipe.classes and set(recipe.classes) != set(selection.manifest["label"]):
+        raise UserError(
+            f"The teacher {student.training.teacher} learns the student's classes; remove its own."
+        )
+    return recipe
 
 
 def teacher_files(student: Recipe) -> dict[str, str | None]:

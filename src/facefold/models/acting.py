@@ -8,6 +8,7 @@ from facefold.models.estimator import Estimator
 from facefold.settings.recipe import Recipe
 
 _OWN = ("model.", "training.")  # What an estimator answers for.
+_RULE_LIMITS = {"training.epochs.least_steps", "training.epochs.most_samples"}
 
 
 def acting_settings(estimator: Estimator, clips: bool) -> dict[str, Any]:
@@ -46,6 +47,10 @@ def refuse_idle_settings(estimator: Estimator, changed: Collection[str], clips: 
                 f"A search over {key} has no effect on {model}; take it out of the search, or set "
                 "search.sampler to none."
             )
+    if recipe.training.steps and (limits := _RULE_LIMITS.intersection(changed)):
+        raise UserError(
+            f"training.steps fixes the length of an epoch, so {min(limits)} cannot; remove one."
+        )
     if idle := idle_settings(estimator, changed, clips):
         raise UserError(
             f"{idle[0]} has no effect on {model}, with this recipe and data; remove it."

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from facefold.errors import UserError, first_line, suggest
+from facefold.networks.encoders import ENCODERS
 from facefold.networks.frozen import Frozen
 from facefold.networks.layers import evaluating
 from facefold.networks.tensors import to_pictures, to_sequence
@@ -41,8 +42,13 @@ class Backbone(nn.Module):
         enlarges: bool = True,
     ) -> None:
         super().__init__()
+        if name in ENCODERS:
+            raise UserError(
+                f"model.frozen takes a timm model, not {name}; fix its layers with "
+                "training.freeze, or for the FER+ weights use the method swift-svm."
+            )
         if not timm.is_model(name):
-            names = [*timm.list_models(), "svm", "convnet", "swiftnet"]
+            names = [*timm.list_models(), "svm", *ENCODERS]
             raise UserError(f"model.name: unknown network '{name}'; {suggest(name, names)}")
         pretrained = pretrained or weights is not None
         # Pretrained filters expect three channels; a network trained afresh can save the work.
