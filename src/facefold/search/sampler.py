@@ -30,14 +30,20 @@ class KGMOSampler(BaseSampler):
     number and the study's trials, so a resumed study goes on as if it had never stopped.
 
     Args:
-        seed: Workers may share one. None draws a fresh seed.
-        population: The number of molecules. None takes the one tuned for `thermal`.
+        seed: A whole number from 0, which workers may share. None draws a fresh one.
+        population: The number of molecules, at least 2. None takes the tuned one, which is 6.
         thermal: "scaled" gives the thermal term a random sign and the scale of the search space.
             "printed" keeps the paper's, which is too small to matter.
         guided: Each molecule draws many moves, and a surrogate fitted to the trials picks one.
             It needs far fewer trials. False is the paper's form.
         constraints_func: Gives a finished trial's constraints, each met at zero or below.
             Those from `trial.set_constraint` are respected without it.
+
+    >>> import optuna
+    >>> study = optuna.create_study(sampler=facefold.KGMOSampler(seed=0, guided=True))
+    >>> study.optimize(lambda trial: (trial.suggest_float("x", -5, 5) - 2) ** 2, n_trials=30)
+    >>> round(study.best_params["x"])
+    2
     """
 
     def __init__(
