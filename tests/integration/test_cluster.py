@@ -84,7 +84,8 @@ def test_a_record_from_the_cluster_is_the_local_one(
     shutil.rmtree(desk / ".facefold/fits")
     before = finished_tasks(cluster)
     (there,) = facefold.evaluate(method, method, "loso", out="there", **options)
-    assert finished_tasks(cluster) - before == 4
+    # One task a fold, and for a network one more that asks a worker for its device.
+    assert finished_tasks(cluster) - before == (5 if method == "convnet" else 4)
     for key in ("key", "metrics"):
         assert there.run[key] == here.run[key]
     assert there.run["files"]["predictions.parquet"] == here.run["files"]["predictions.parquet"]
