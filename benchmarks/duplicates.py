@@ -20,60 +20,60 @@ import cv2
 import numpy as np
 
 from facefold.duplicates import connected_groups, descriptor, find_twins
+from facefold.duplicates.images import thumbnail
 from facefold.duplicates.index import Index
-from facefold.duplicates.pictures import thumbnail
 from facefold.duplicates.search import MIN_COSINE, NEIGHBOURS
 
 Rng = np.random.Generator
 
 
-def reencode(picture: np.ndarray, rng: Rng) -> np.ndarray:
+def reencode(image: np.ndarray, rng: Rng) -> np.ndarray:
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 91))]
-    return cv2.imdecode(cv2.imencode(".jpg", picture, quality)[1], cv2.IMREAD_UNCHANGED)
+    return cv2.imdecode(cv2.imencode(".jpg", image, quality)[1], cv2.IMREAD_UNCHANGED)
 
 
-def resize(picture: np.ndarray, rng: Rng) -> np.ndarray:
-    side = round(len(picture) * rng.uniform(0.5, 0.9))
-    small = cv2.resize(picture, (side, side), interpolation=cv2.INTER_AREA)
-    return cv2.resize(small, picture.shape[:2], interpolation=cv2.INTER_CUBIC)
+def resize(image: np.ndarray, rng: Rng) -> np.ndarray:
+    side = round(len(image) * rng.uniform(0.5, 0.9))
+    small = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
+    return cv2.resize(small, image.shape[:2], interpolation=cv2.INTER_CUBIC)
 
 
-def recrop(picture: np.ndarray, rng: Rng, most: float = 0.04) -> np.ndarray:
+def recrop(image: np.ndarray, rng: Rng, most: float = 0.04) -> np.ndarray:
     """Shift by up to `most` of the side each way, zoom by twice that, turn by as many radians."""
-    side = len(picture)
+    side = len(image)
     turn, zoom, *shift = rng.uniform(-most, most, 4)
     warp = cv2.getRotationMatrix2D((side / 2, side / 2), np.degrees(turn), 1 + 2 * zoom)
     warp[:, 2] += side * np.array(shift)
     return cv2.warpAffine(
-        picture, warp, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+        image, warp, (side, side), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
     )
 
 
-def brighten(picture: np.ndarray, rng: Rng) -> np.ndarray:
-    toned = 255 * (picture / 255) ** rng.uniform(0.7, 1.4) * rng.uniform(0.8, 1.2)
+def brighten(image: np.ndarray, rng: Rng) -> np.ndarray:
+    toned = 255 * (image / 255) ** rng.uniform(0.7, 1.4) * rng.uniform(0.8, 1.2)
     return toned.round().clip(0, 255).astype(np.uint8)
 
 
-def watermark(picture: np.ndarray, rng: Rng) -> np.ndarray:
-    side = len(picture)
+def watermark(image: np.ndarray, rng: Rng) -> np.ndarray:
+    side = len(image)
     corner = side // 10, int(side * rng.uniform(0.3, 0.95))
     style = cv2.FONT_HERSHEY_SIMPLEX, side / 100, (255, 255, 255), max(1, side // 48), cv2.LINE_AA
-    marked = cv2.putText(picture.copy(), "stock", corner, *style)
-    return cv2.addWeighted(picture, 0.5, marked, 0.5, 0)
+    marked = cv2.putText(image.copy(), "stock", corner, *style)
+    return cv2.addWeighted(image, 0.5, marked, 0.5, 0)
 
 
-def mirror(picture: np.ndarray, rng: Rng) -> np.ndarray:
-    return cv2.flip(picture, 1)
+def mirror(image: np.ndarray, rng: Rng) -> np.ndarray:
+    return cv2.flip(image, 1)
 
 
-def augment(picture: np.ndarray, rng: Rng) -> np.ndarray:
+def augment(image: np.ndarray, rng: Rng) -> np.ndarray:
     """Turn by up to 20 degrees, zoom, shift, perhaps mirror, relight, add noise, and re-encode."""
-    side = len(picture)
+    side = len(image)
     warp = cv2.getRotationMatrix2D((side / 2,) * 2, rng.uniform(-20, 20), rng.uniform(0.85, 1.2))
     warp[:, 2] += side * rng.uniform(-0.06, 0.06, 2)
     flags = rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC])
     border = rng.choice([cv2.BORDER_CONSTANT, cv2.BORDER_REPLICATE, cv2.BORDER_REFLECT])
-    moved = cv2.warpAffine(picture, warp, (side, side), flags=flags, borderMode=border)
+    moved = cv2.warpAffine(image, warp, (side, side), flags=flags, borderMode=border)
     if rng.random() < 0.5:
         moved = mirror(moved, rng)
     noisy = moved * rng.uniform(0.85, 1.15) + rng.normal(0, rng.uniform(0, 8), moved.shape)
@@ -87,9 +87,9 @@ EDITS: dict[str, Callable[[np.ndarray, Rng], np.ndarray]] = {
     "mirrored": mirror,
     "watermarked": watermark,
     "re-cropped": recrop,
-    "re-cropped twice as far": lambda picture, rng: recrop(picture, rng, 0.08),
-    "re-cropped, re-encoded": lambda picture, rng: reencode(recrop(picture, rng), rng),
-    "re-cropped, watermarked": lambda picture, rng: watermark(recrop(picture, rng), rng),
+    "re-cropped twice as far": lambda image, rng: recrop(image, rng, 0.08),
+    "re-cropped, re-encoded": lambda image, rng: reencode(recrop(image, rng), rng),
+    "re-cropped, watermarked": lambda image, rng: watermark(recrop(image, rng), rng),
     "augmented": augment,
 }
 
@@ -151,7 +151,7 @@ def write_textures(path: Path, count: int, planted: int) -> None:
 
 
 def recall(crops: Path, copies: int) -> None:
-    """Add edited copies of different pictures to the set; count those grouped with their source."""
+    """Add edited copies of different images to the set; count those grouped with their source."""
     faces, rng = np.load(crops), np.random.default_rng(1)
     copies = min(copies, len(faces) // len(EDITS))
     sources = rng.permutation(len(faces))[: copies * len(EDITS)].reshape(len(EDITS), copies)

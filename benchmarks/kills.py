@@ -55,9 +55,9 @@ class Slow(nn.Sequential):
         first = nn.Conv2d(channels, 4, 5, 4), nn.BatchNorm2d(4), nn.ReLU(), nn.Dropout(0.2)
         super().__init__(*first, nn.Flatten(), nn.Linear(4 * 7 * 7, classes))
 
-    def forward(self, pictures):
+    def forward(self, images):
         time.sleep(0.5 * self.training)
-        return super().forward(pictures)
+        return super().forward(images)
 """
 NET = "evaluate@net"
 WAYS = ("Ctrl-C", "kill -9 all", "kill -9 dvc", "kill -9 stage")

@@ -2,7 +2,7 @@
 paper: A Study of Human Emotion Recognition Methods Based on Digital Image Analysis
 
 input:
-  size: 256 # Smaller pictures are not enlarged.
+  size: 256 # Smaller images are not enlarged.
   equalise: true
   descriptor: hog
 

@@ -67,7 +67,7 @@ def _own_surroundings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def scene():
-    """A 400 x 200 picture of drawn people, each (person, x, y, size), centred on (x, y)."""
+    """A 400 x 200 image of drawn people, each (person, x, y, size), centred on (x, y)."""
     portraits = {}
 
     def compose(*people, degrees=0, wall=200):

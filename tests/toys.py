@@ -1,4 +1,4 @@
-"""Small manifests and features, for tests that need no pictures."""
+"""Small manifests and features, for tests that need no images."""
 
 import hashlib
 
@@ -48,7 +48,7 @@ def descriptors(table, noise=1.0, seed=0):
     return (np.eye(36)[codes] * 2 + rng.normal(0, noise, (len(table), 36))).astype(np.float32)
 
 
-def pictures(table, seed=0):
+def images(table, seed=0):
     """Each label has its own brightness."""
     rng = np.random.default_rng(seed)
     level = 40 + 60 * pd.factorize(table["label"])[0].reshape(-1, 1, 1, 1, 1)

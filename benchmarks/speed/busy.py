@@ -34,7 +34,7 @@ def idle(bench):
 
     plain()  # Libraries set themselves up once.
     watched = seconds(spinning_only_when_idle()(plain), 3)
-    what = f"{recipe.training.steps} steps of {batch} pictures on idle cores"
+    what = f"{recipe.training.steps} steps of {batch} images on idle cores"
     bench.show(what, watched, "Threads that always spin", seconds(plain, 3))
 
 

@@ -19,9 +19,9 @@ WIDTH, HEIGHT, COUNT = 562, 762, 100
 
 
 def enlarged(path):
-    picture = cv2.resize(cv2.imread(str(path)), (HEIGHT, HEIGHT), interpolation=cv2.INTER_CUBIC)
+    image = cv2.resize(cv2.imread(str(path)), (HEIGHT, HEIGHT), interpolation=cv2.INTER_CUBIC)
     left = (HEIGHT - WIDTH) // 2
-    return cv2.cvtColor(picture[:, left : left + WIDTH], cv2.COLOR_BGR2RGB)
+    return cv2.cvtColor(image[:, left : left + WIDTH], cv2.COLOR_BGR2RGB)
 
 
 def turned(photo):
@@ -42,9 +42,9 @@ def run(bench):
     if not (folder := bench.options.portraits):
         generate(folder := Path("drawn"), people=3, takes=1, size=224, margin=0.5)
     fronts, profiles = photos(folder)
-    for label, pictures in (("front", fronts), ("profile", profiles)):
+    for label, images in (("front", fronts), ("profile", profiles)):
         Path("photos", label).mkdir(parents=True)
-        for number, photo in enumerate(pictures):
+        for number, photo in enumerate(images):
             cv2.imwrite(f"photos/{label}/{number}.jpg", photo[..., ::-1])
     cascade = cv2.CascadeClassifier(f"{cv2.data.haarcascades}haarcascade_frontalface_alt2.xml")
 

@@ -69,14 +69,14 @@ def on_gpu():
 
 
 def goals(bench):
-    """Without --fer2013 the pictures are noise, of which only the time tells anything."""
+    """Without --fer2013 the images are noise, of which only the time tells anything."""
     path, shorter = bench.options.fer2013, {} if on_gpu() else {"epochs": 1, "steps": 1}
     counts = [count if on_gpu() else 32 for count in FER_SPLITS.values()]
     train, validation, test = fer2013(path, counts) if path else map(noise, counts)
     for name, (accuracy, allowed) in GOALS.items():
         recipe = load_recipe(name, {"training": shorter} if shorter else {}, Path()).resolved(False)
         model, taken = timed(partial(fit_network, recipe, train, validation, 0))
-        what = f"`{name}` on {len(train):,} pictures of {'FER-2013' if path else 'noise'}"
+        what = f"`{name}` on {len(train):,} images of {'FER-2013' if path else 'noise'}"
         if path:
             right = model.scores(test.features, test.rows).argmax(1) == test.targets
             what += f": {right.mean():.1%}"
@@ -102,7 +102,7 @@ def loso(bench):
     estimator = NetworkEstimator(load_recipe("swift", shorter, Path()).resolved(clips=False))
 
     def fold(subject):
-        """Planning it from a manifest would need the libraries that read pictures."""
+        """Planning it from a manifest would need the libraries that read images."""
         tested, validated = subjects == subject, subjects == (subject + 1) % people
         development = np.concatenate([rows[~tested & ~validated], rows[validated]])
         work = Path(uuid4().hex).absolute()
@@ -130,14 +130,14 @@ def loso(bench):
     alone, one = timed(partial(fitted, 1))
     among_others, every = timed(partial(fitted, people))
     start = command(sys.executable, "-c", "import facefold.models.neural.training")[0]
-    what = f"LOSO of {people} folds on {len(rows):,} pictures, with all starts"
+    what = f"LOSO of {people} folds on {len(rows):,} images, with all starts"
     bench.show(what, start + every, "The goal for an H100: five times one fit", 5 * (start + one))
     again = seconds(partial(fitted, people))
     bench.show("Again, with no process to start", again, "Five times one fit", 5 * one)
     return np.array_equal(alone, among_others)
 
 
-def pictures_a_second(**changes):
+def images_a_second(**changes):
     """Of `swift`'s second epoch, and the seconds by which its first was longer."""
     train, times = noise(4096), [time.perf_counter()]
     recipe = swift(epochs=2, steps=300 if on_gpu() else 2, **changes)
@@ -148,17 +148,17 @@ def pictures_a_second(**changes):
 
 
 def steps(bench):
-    usual = pictures_a_second()[0]
+    usual = images_a_second()[0]
     with patch.object(feed, "_uploaded", lambda *_: None), patch.object(feed, "_HOST_BYTES", 0):
-        streamed = pictures_a_second()[0]
-    bench.show("Training on streamed data", streamed, "Data on the device", usual, "pictures/s")
+        streamed = images_a_second()[0]
+    bench.show("Training on streamed data", streamed, "Data on the device", usual, "images/s")
     if on_gpu():
         with patch.object(module, "steps_together", lambda *_: False):
-            plain = pictures_a_second()[0]
-        bench.show("Training with CUDA graphs", usual, "Without", plain, "pictures/s")
+            plain = images_a_second()[0]
+        bench.show("Training with CUDA graphs", usual, "Without", plain, "images/s")
 
 
 def compiling(bench):
-    rate, wait = pictures_a_second(compile=True)
+    rate, wait = images_a_second(compile=True)
     what = f"Compiled training, after {wait:.0f} s of compiling"
-    bench.show(what, rate, "Not compiled", pictures_a_second()[0], "pictures/s")
+    bench.show(what, rate, "Not compiled", images_a_second()[0], "images/s")

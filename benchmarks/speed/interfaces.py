@@ -65,23 +65,23 @@ def compare(folder, people, show):
     faces = f"{len(table):,} faces"
 
     data, ours = timed(lambda: facefold.load(folder, cropped=True))
-    pictures, theirs = timed(lambda: read(folder))
+    images, theirs = timed(lambda: read(folder))
     show(f"`load` of {faces}", ours, "pandas and OpenCV", theirs)
     show("Their audit, which the first evaluation waits for", seconds(lambda: cached_audit(data)))
 
     ours, theirs = (
         seconds(lambda: estimator(data)),
-        seconds(lambda: plain_estimator(pictures, table)),
+        seconds(lambda: plain_estimator(images, table)),
     )
     show(f"A scikit-learn estimator on {faces}", ours, PLAIN, theirs)
 
-    ours, theirs = seconds(lambda: module(data)), seconds(lambda: plain_module(pictures, table))
+    ours, theirs = seconds(lambda: module(data)), seconds(lambda: plain_module(images, table))
     show(f"A LightningModule on {faces}", ours, PLAIN, theirs)
 
     unnamed = facefold.load(np.array(data.faces), table["label"])
     unnamed.twins()  # A part of the audit.
     folds, ours = timed(lambda: [fold.test for fold in unnamed.folds("cluster-kfold")])
-    others, theirs = timed(lambda: plain_clusters(pictures, people))
+    others, theirs = timed(lambda: plain_clusters(images, people))
     kept, also_kept = (kept_apart(tests, table["subject"]) for tests in (folds, others))
     what = f"`cluster-kfold` of {faces} ({kept} of {people} people in one fold)"
     show(what, ours, f"k-means, told their number ({also_kept})", theirs)
@@ -92,8 +92,8 @@ def read(folder):
     return np.array([cv2.imread(str(folder / path)) for path in paths])
 
 
-def grey(pictures):
-    return np.array([cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) for picture in pictures])
+def grey(images):
+    return np.array([cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in images])
 
 
 def classifier():
@@ -105,8 +105,8 @@ def estimator(data):
     return facefold.evaluate(data, classifier(), "subject-kfold", set=settings, track=False)
 
 
-def plain_estimator(pictures, table):
-    values = np.array([hog(picture, 9, (8, 8), (2, 2)) for picture in grey(pictures)])
+def plain_estimator(images, table):
+    values = np.array([hog(image, 9, (8, 8), (2, 2)) for image in grey(images)])
     labels, people = table["label"].to_numpy(str), table["subject"]
     return cross_val_predict(classifier(), values, labels, groups=people, cv=GroupKFold())
 
@@ -116,13 +116,13 @@ def module(data):
     return facefold.evaluate(data, Module, "holdout", set=settings, track=False)
 
 
-def plain_module(pictures, table):
-    images = torch.tensor(grey(pictures))[:, None] / 255
+def plain_module(images, table):
+    inputs = torch.tensor(grey(images))[:, None] / 255
     labels = torch.tensor(pd.factorize(table["label"])[0])
     train, rest = train_test_split(np.arange(len(table)), test_size=0.3, stratify=labels)
     validation, test = np.array_split(rest, 2)
     loaders = [
-        DataLoader(TensorDataset(images[rows], labels[rows]), BATCH, shuffle=rows is train)
+        DataLoader(TensorDataset(inputs[rows], labels[rows]), BATCH, shuffle=rows is train)
         for rows in (train, validation)
     ]
     network, best = PlainModule(7), pl.callbacks.ModelCheckpoint(monitor="accuracy", mode="max")
@@ -130,11 +130,11 @@ def plain_module(pictures, table):
     with quiet_loggers(["pytorch_lightning"]), warnings.catch_warnings(action="ignore"):
         pl.Trainer(max_epochs=EPOCHS, callbacks=[best], **quiet).fit(network, *loaders)
     with torch.no_grad():
-        return network.eval()(images[test]).argmax(1)
+        return network.eval()(inputs[test]).argmax(1)
 
 
-def plain_clusters(pictures, people):
-    values = PCA(20, random_state=0).fit_transform(pictures.reshape(len(pictures), -1) / 255)
+def plain_clusters(images, people):
+    values = PCA(20, random_state=0).fit_transform(images.reshape(len(images), -1) / 255)
     groups = KMeans(people, random_state=0).fit_predict(values)
     return [test for _, test in GroupKFold().split(values, groups=groups)]
 

@@ -1,4 +1,4 @@
-"""Peak memory of a training on more pictures than fit, and of predicting on a long video."""
+"""Peak memory of a training on more images than fit, and of predicting on a long video."""
 
 import sys
 
@@ -46,7 +46,7 @@ def run(bench):
         ("Feeding an epoch of", FEEDING),
     ):
         peak = command(sys.executable, "-c", script)[1]
-        bench.show(f"{what} {count:,} pictures of 224x224", peak, unit="MB")
+        bench.show(f"{what} {count:,} images of 224x224", peak, unit="MB")
 
     minutes = 6 * bench.scale
     repeat(bench.options.video or drawn_video(), "long.mp4", 60 * minutes)

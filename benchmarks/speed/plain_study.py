@@ -14,8 +14,8 @@ from sklearn.svm import SVC
 
 folder = Path(sys.argv[1])
 table = pd.read_csv(folder / "labels.csv")
-pictures = [cv2.imread(str(folder / path), cv2.IMREAD_GRAYSCALE) for path in table["path"]]
-values = np.array([hog(cv2.equalizeHist(picture), 9, (8, 8), (2, 2)) for picture in pictures])
+images = [cv2.imread(str(folder / path), cv2.IMREAD_GRAYSCALE) for path in table["path"]]
+values = np.array([hog(cv2.equalizeHist(image), 9, (8, 8), (2, 2)) for image in images])
 labels = table["label"].to_numpy(str)
 search = GridSearchCV(SVC(kernel="linear"), {"C": [0.01, 0.1, 1, 10]}, cv=3)
 mlflow.set_tracking_uri("sqlite:///plain.db")

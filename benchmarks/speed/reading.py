@@ -61,10 +61,10 @@ def multiplied(folder, times):
 
 def pixel_table(bench, count):
     rng = np.random.default_rng(0)
-    pictures = [" ".join(map(str, row)) for row in rng.integers(0, 256, (100, 48 * 48)).tolist()]
+    images = [" ".join(map(str, row)) for row in rng.integers(0, 256, (100, 48 * 48)).tolist()]
     table = {
         "emotion": rng.integers(0, 7, count),
-        "pixels": np.resize(np.array(pictures, object), count),
+        "pixels": np.resize(np.array(images, object), count),
     }
     pd.DataFrame(table).assign(Usage="Training").to_csv(path := Path("fer2013.csv"), index=False)
     ours = seconds(lambda: read_dataset(path).pixels)

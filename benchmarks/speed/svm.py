@@ -38,15 +38,15 @@ def run(bench):
     settings = Preparation(size=size, limit=count, detector="none" if drawn else "viola-jones")
     store = cached_faces(open_raw(path, settings), SILENT)
     extractor = Extractor(Extraction(size=size, equalise=True), store.faces.shape[1:])
-    pictures = extractor(store.faces)[:, 0, :, :, 0]
-    descriptors(bench, pictures)
-    nested_study(bench, store.manifest, hog(pictures))
+    images = extractor(store.faces)[:, 0, :, :, 0]
+    descriptors(bench, images)
+    nested_study(bench, store.manifest, hog(images))
     primal_solver(bench)
 
 
-def descriptors(bench, pictures):
-    count, size, _ = pictures.shape
-    batches = np.array_split(pictures, max(1, pictures.size // 2**17))
+def descriptors(bench, images):
+    count, size, _ = images.shape
+    batches = np.array_split(images, max(1, images.size // 2**17))
     for name, ours, theirs in (
         ("HOG", hog, lambda p: feature.hog(p, 9, (8, 8), (2, 2))),
         (
@@ -56,7 +56,7 @@ def descriptors(bench, pictures):
         ),
     ):
         fast = seconds(lambda ours=ours: list(map(ours, batches)), 3)
-        slow = seconds(lambda theirs=theirs: list(map(theirs, pictures)))
+        slow = seconds(lambda theirs=theirs: list(map(theirs, images)))
         bench.show(f"{name} of {count:,} faces of {size}x{size}", fast, "scikit-image", slow)
 
 

@@ -40,14 +40,14 @@ def run(bench):
     train, recipe = noise(count), swift(epochs=1)
     few = train.take(np.arange(16))
     for row in train.rows:
-        (folder := Path("pictures", str(train.targets[row]))).mkdir(parents=True, exist_ok=True)
+        (folder := Path("images", str(train.targets[row]))).mkdir(parents=True, exist_ok=True)
         Image.fromarray(train.features.values[row, 0, :, :, 0]).save(folder / f"{row}.png")
 
     fit_network(swift(epochs=1, steps=2), train, few, 0)  # Libraries set themselves up once.
     ours = seconds(lambda: fit_network(recipe, train, few, 0))
     theirs = seconds(lambda: usual_epoch(recipe, device))
-    what = f"An epoch of {count:,} pictures on {describe(device)}"
-    bench.show(what, count / ours, "`ImageFolder` and `DataLoader`", count / theirs, "pictures/s")
+    what = f"An epoch of {count:,} images on {describe(device)}"
+    bench.show(what, count / ours, "`ImageFolder` and `DataLoader`", count / theirs, "images/s")
 
 
 def usual_epoch(recipe, device):
@@ -60,14 +60,14 @@ def usual_epoch(recipe, device):
         v2.ToImage(),
         v2.ToDtype(torch.float32, scale=True),
     ]
-    pictures = datasets.ImageFolder("pictures", v2.Compose(changes))
+    images = datasets.ImageFolder("images", v2.Compose(changes))
     workers = 0 if device.type == "cpu" else min(8, os.cpu_count())  # On a CPU they only contend.
     network = build_network(recipe, Sizes((1, 48, 48, 1), 7))
     network.to(device, memory_format=torch.contiguous_format)
     for layer in network.modules():
         layer.suits_winograd = False  # The usual recipe has torch's own convolutions.
     optimiser = torch.optim.AdamW(network.parameters())
-    for inputs, targets in DataLoader(pictures, recipe.training.batch, True, num_workers=workers):
+    for inputs, targets in DataLoader(images, recipe.training.batch, True, num_workers=workers):
         loss = torch.nn.functional.cross_entropy(
             network(inputs[:, None].to(device)), targets.to(device)
         )

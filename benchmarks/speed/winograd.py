@@ -21,8 +21,8 @@ def run(bench):
         what = f"A layer of {width} channels on {batch} maps of {side}x{side}"
         compare(bench, what, layer, maps.requires_grad_(), usual.requires_grad_())
     network = build_network(swift(), Sizes((1, 48, 48, 1), 7)).encoder
-    pictures = torch.rand(batch, 1, 48, 48)
-    compare(bench, f"`swift`'s encoder on {batch} pictures", network, pictures, pictures)
+    images = torch.rand(batch, 1, 48, 48)
+    compare(bench, f"`swift`'s encoder on {batch} images", network, images, images)
 
 
 def compare(bench, what, network, inputs, usual_inputs):

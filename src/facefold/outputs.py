@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from facefold.errors import UserError
 from facefold.files import atomic
 
-DRAWN = "Drawn by facefold"  # In the metadata of each picture, video and plot.
+DRAWN = "Drawn by facefold"  # In the metadata of each image, video and plot.
 
 _COMMENTS = {"markdown": "\n<!-- facefold {} -->\n", "latex": "% facefold {}\n"}
 # Version 0.1 did not sign its Markdown and LaTeX, so those are known by their form.

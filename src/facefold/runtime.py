@@ -15,7 +15,7 @@ from facefold.progress import LOGGED
 
 _SMALL_BYTES = 16 * 2**20
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-_TRIAL_SIDE = 64  # For a model that takes pictures of any size.
+_TRIAL_SIDE = 64  # For a model that takes images of any size.
 _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
 
 

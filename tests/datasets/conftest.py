@@ -6,13 +6,13 @@ from PIL import Image
 
 @pytest.fixture
 def lay(tmp_path):
-    """Write files under tmp_path: names get a small picture, and a dictionary gives contents."""
-    picture = io.BytesIO()
-    Image.new("L", (48, 48), 128).save(picture, "PNG")
+    """Write files under tmp_path: names get a small image, and a dictionary gives contents."""
+    image = io.BytesIO()
+    Image.new("L", (48, 48), 128).save(image, "PNG")
 
     def write(*entries):
         for entry in entries:
-            files = entry if isinstance(entry, dict) else {entry: picture.getvalue()}
+            files = entry if isinstance(entry, dict) else {entry: image.getvalue()}
             for name, content in files.items():
                 path = tmp_path / name
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -32,7 +32,7 @@ STILLS = ["{n}.png", "IMG_{n:04d}.png", "x{n}y{n}.png", "{label}_{n}.png"]
 
 
 @cache
-def picture(seed):
+def image(seed):
     pixels = np.random.default_rng(seed).integers(0, 256, (16, 16), np.uint8)
     Image.fromarray(pixels).save(content := io.BytesIO(), "PNG")
     return content.getvalue()
@@ -60,7 +60,7 @@ def arrange(seed):
                 parts = [*(levels[level] for level in order), name.format(n=number, label=label)]
                 source = wrapper + "/".join(parts)
                 frames = [f"/000{frame}.png" for frame in (1, 2)] if name == "take{n}" else [""]
-                files |= {source + frame: picture(number) for frame in frames}
+                files |= {source + frame: image(number) for frame in frames}
                 known_split = split if "split" in order else None
                 truth[source] = (canonical_label(label), people[person], known_split)
     if rng.random() < 0.2:

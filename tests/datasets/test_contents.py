@@ -1,4 +1,4 @@
-"""The published sets' traps that lie in the pictures, followed through to the prepared faces."""
+"""The published sets' traps that lie in the images, followed through to the prepared faces."""
 
 import io
 import shutil
@@ -19,7 +19,7 @@ def noise(seed, width=48, height=48):
     return np.random.default_rng(seed).integers(0, 256, (height, width), np.uint8)
 
 
-def picture(pixels, kind="PNG", mode="L"):
+def image(pixels, kind="PNG", mode="L"):
     Image.fromarray(pixels).convert(mode).save(content := io.BytesIO(), kind)
     return content.getvalue()
 
@@ -52,9 +52,9 @@ def copies(store):
     return [ids for ids in groups if len(ids) > 1]
 
 
-def test_fer2013_has_flat_pictures_and_copies_across_splits_and_labels(prepare, tmp_path):
-    pictures = [noise(0), noise(1), np.zeros((48, 48), int), noise(0), noise(1)]
-    rows = zip("01202", pictures, ["Training"] * 3 + ["PublicTest", "PrivateTest"], strict=True)
+def test_fer2013_has_flat_images_and_copies_across_splits_and_labels(prepare, tmp_path):
+    images = [noise(0), noise(1), np.zeros((48, 48), int), noise(0), noise(1)]
+    rows = zip("01202", images, ["Training"] * 3 + ["PublicTest", "PrivateTest"], strict=True)
     lines = [f"{code},{' '.join(map(str, pixels.flat))},{usage}" for code, pixels, usage in rows]
     store = prepare({"fer2013.csv": "\n".join(["emotion,pixels,Usage", *lines])})
     found = audit_faces(store, tmp_path / "audit").findings
@@ -64,7 +64,7 @@ def test_fer2013_has_flat_pictures_and_copies_across_splits_and_labels(prepare, 
 
 def test_jaffes_palette_files_are_as_grey_as_the_rest(prepare):
     files = {"KA.AN1.39.tiff": "L", "KM.NE1.1.tiff": "P"}
-    store = prepare({name: picture(noise(0), "TIFF", mode) for name, mode in files.items()})
+    store = prepare({name: image(noise(0), "TIFF", mode) for name, mode in files.items()})
     np.testing.assert_array_equal(store.faces, np.tile(noise(0)[..., None], (2, 1, 1, 1, 1)))
 
 
@@ -73,7 +73,7 @@ def test_ckplus_sequences_differ_in_size_and_colour_beside_other_annotations(pre
     for n, (width, height, mode) in enumerate([(64, 49, "L"), (64, 48, "RGB"), (72, 48, "RGB")], 1):
         stem = f"S005/00{n}/S005_00{n}_000000"
         for frame in ("09", "10"):
-            files[f"cohn-kanade-images/{stem}{frame}.png"] = picture(
+            files[f"cohn-kanade-images/{stem}{frame}.png"] = image(
                 noise(n, width, height), mode=mode
             )
         files[f"Emotion/{stem}10_emotion.txt"] = f"   {n}.0000000e+00\r\n"
@@ -85,8 +85,8 @@ def test_ckplus_sequences_differ_in_size_and_colour_beside_other_annotations(pre
 
 
 def test_kdefs_blanks_are_copies_though_filed_under_two_people(prepare):
-    blank = picture(np.zeros((76, 56), np.uint8), "JPEG", "RGB")
-    larger = picture(noise(0, 63, 97), "JPEG", "RGB")
+    blank = image(np.zeros((76, 56), np.uint8), "JPEG", "RGB")
+    larger = image(noise(0, 63, 97), "JPEG", "RGB")
     files = {"AF01/AF01SUFR.JPG": blank, "AM25/AM25DIFL.JPG": blank, "BM01/BM01ANS.JPG": larger}
     store = prepare(files)
     assert (copies(store), set(store.manifest["status"])) == ([["AF01SUFR", "AM25DIFL"]], {"ok"})
@@ -94,7 +94,7 @@ def test_kdefs_blanks_are_copies_though_filed_under_two_people(prepare):
 
 def test_rafdbs_identical_pairs_are_copies(prepare):
     seeds = {"1/train_00001": 0, "1/train_00002": 0, "2/test_0001": 1}
-    store = prepare({f"{n}_aligned.jpg": picture(noise(s), "JPEG") for n, s in seeds.items()})
+    store = prepare({f"{n}_aligned.jpg": image(noise(s), "JPEG") for n, s in seeds.items()})
     assert copies(store) == [["train_00001", "train_00002"]]
 
 
@@ -121,8 +121,8 @@ def test_cremad_counts_no_frames_in_its_headers_and_takes_no_label_from_votes(pr
 
 def test_affectnet_mixes_formats_and_has_an_empty_and_a_missing_file(prepare):
     kinds = {"a.jpg": "JPEG", "b.JPG": "JPEG", "c.png": "PNG", "d.bmp": "BMP", "e.tif": "TIFF"}
-    pictures = {name: picture(noise(n, 50 + n), kinds[name]) for n, name in enumerate(kinds)}
-    files = {f"Manually_Annotated_Images/1/{n}": c for n, c in {**pictures, "f.jpg": ""}.items()}
+    images = {name: image(noise(n, 50 + n), kinds[name]) for n, name in enumerate(kinds)}
+    files = {f"Manually_Annotated_Images/1/{n}": c for n, c in {**images, "f.jpg": ""}.items()}
     files["training.csv"] = "".join(
         f"1/{n},1,1,9,9,1;2,1,0,0\n" for n in [*kinds, "f.jpg", "g.jpg"]
     )

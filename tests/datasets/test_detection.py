@@ -12,7 +12,7 @@ from facefold.settings.preparation import Preparation
 
 
 @pytest.fixture
-def pictures(scene, tmp_path):
+def images(scene, tmp_path):
     """A folder of two classes, with so many whole photos, face crops and empty walls."""
 
     def write(photos=0, crops=0, walls=0):
@@ -32,23 +32,23 @@ def detector(path, cropped=False, settings=None, **options):
     return raw.preparation.model_dump(exclude_unset=True)["detector"]
 
 
-def test_the_default_is_written_down(pictures, caplog):
-    assert detector(pictures(photos=4, walls=1)) == "viola-jones"
+def test_the_default_is_written_down(images, caplog):
+    assert detector(images(photos=4, walls=1)) == "viola-jones"
     assert "found by Viola-Jones" in caplog.text
 
 
-def test_the_default_is_yunet_where_it_is_at_hand(pictures, tmp_path, monkeypatch):
+def test_the_default_is_yunet_where_it_is_at_hand(images, tmp_path, monkeypatch):
     if "FACEFOLD_YUNET" not in os.environ:
         pytest.skip("set FACEFOLD_YUNET to YuNet's weights")
     shutil.copyfile(os.environ["FACEFOLD_YUNET"], tmp_path / FILE_NAME)
     monkeypatch.setenv("FACEFOLD_WEIGHTS", str(tmp_path))
-    path = pictures(photos=4)
+    path = images(photos=4)
     assert detector(path) == detector(path, default_detector="none") == "yunet"
     assert detector(path, default_detector="viola-jones") == "viola-jones"
 
 
-def test_crops_are_taken_as_they_are(pictures):
-    assert detector(pictures(crops=4, walls=2), cropped=True) == "none"
+def test_crops_are_taken_as_they_are(images):
+    assert detector(images(crops=4, walls=2), cropped=True) == "none"
 
 
 @pytest.mark.parametrize(
@@ -60,9 +60,9 @@ def test_crops_are_taken_as_they_are(pictures):
     ],
 )
 def test_a_choice_that_does_not_suit_stops_all_but_an_audit_or_a_named_detector(
-    pictures, contents, cropped, message, named, caplog
+    images, contents, cropped, message, named, caplog
 ):
-    path = pictures(**contents)
+    path = images(**contents)
     with pytest.raises(UserError, match=f"{message}.*--detector {named}"):
         detector(path, cropped)
     assert detector(path, cropped, {"detector": named}) == named
@@ -70,8 +70,8 @@ def test_a_choice_that_does_not_suit_stops_all_but_an_audit_or_a_named_detector(
     assert message in caplog.text
 
 
-def test_an_unreadable_file_is_no_missed_face(pictures):
-    path = pictures(photos=2)
+def test_an_unreadable_file_is_no_missed_face(images):
+    path = images(photos=2)
     for name in ("one.jpg", "two.jpg"):
         (path / "sad" / name).write_text("lost")
     assert detector(path) == "viola-jones"
@@ -85,9 +85,9 @@ def test_real_sets_pass_as_what_they_are(real_data, name, cropped):
 
 
 @pytest.mark.parametrize("settings", [{"detector": "yunet"}, {"detector_weights": "a.onnx"}])
-def test_crops_take_no_detector(pictures, settings):
+def test_crops_take_no_detector(images, settings):
     with pytest.raises(UserError, match="need no detector"):
-        detector(pictures(crops=2), True, settings)
+        detector(images(crops=2), True, settings)
 
 
 def test_the_demo_is_known_to_hold_crops(drawn):

@@ -11,7 +11,7 @@ from facefold.errors import UserError
 LABELS = ["anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral"]
 USAGE = ["Training"] * 5 + ["PublicTest", "PrivateTest"]
 PIXELS = np.random.default_rng(0).integers(0, 256, (7, 48, 48), np.uint8)
-PIXELS[3] = 0  # FER-2013 has flat pictures.
+PIXELS[3] = 0  # FER-2013 has flat images.
 VOTES = """\
 Usage,Image name,neutral,happiness,surprise,sadness,anger,disgust,fear,contempt,unknown,NF
 Training,fer0000000.png,4,0,0,1,3,2,0,0,0,0
@@ -25,16 +25,16 @@ PrivateTest,fer0000005.png,0,0,7,0,0,0,3,0,0,0
 
 
 @pytest.fixture(autouse=True)
-def _our_pictures_stand_for_fer2013(monkeypatch, tmp_path_factory):
-    sums = [fer2013_codes.checksum(str(code), picture) for code, picture in enumerate(PIXELS)]
+def _our_images_stand_for_fer2013(monkeypatch, tmp_path_factory):
+    sums = [fer2013_codes.checksum(str(code), image) for code, image in enumerate(PIXELS)]
     np.save(path := tmp_path_factory.getbasetemp() / "sums.npy", np.sort(np.uint32(sums)))
     monkeypatch.setattr(fer2013_codes, "CHECKSUMS", path)
 
 
 def table(header="emotion,pixels,Usage", row="{code},{pixels},{usage}", pixels=PIXELS):
     rows = [
-        row.format(code=n % 7, pixels=" ".join(map(str, picture.flat)), usage=USAGE[n % 7])
-        for n, picture in enumerate(pixels)
+        row.format(code=n % 7, pixels=" ".join(map(str, image.flat)), usage=USAGE[n % 7])
+        for n, image in enumerate(pixels)
     ]
     return "\n".join([header, *rows, ""])
 
@@ -102,7 +102,7 @@ def test_a_faulty_value_is_refused_with_its_row(lay, value):
         ({"fer2013.csv": "emotion,pixels,Usage\n"}, "no sample"),
         ({"test.csv": table("pixels", "{pixels}")}, "no labels"),
         ({"a.csv": table(), "b.csv": table()}, "several label tables"),
-        ({"fer2013new.csv": VOTES}, "pictures in fer2013.csv"),
+        ({"fer2013new.csv": VOTES}, "images in fer2013.csv"),
     ],
 )
 def test_an_unusable_download_is_explained(lay, files, message):
@@ -123,7 +123,7 @@ def test_a_part_of_fer2013_gets_its_names_under_any_file_name(lay):
         (table(pixels=255 - PIXELS).replace("\n6,", "\n7,"), "pixels", "7"),  # ckextended.csv
         (table().replace("\n6,", "\n4,"), "fer2013-relabelled", "4"),
     ],
-    ids=["other pictures", "eight codes", "other codes"],
+    ids=["other images", "eight codes", "other codes"],
 )
 def test_any_other_table_keeps_its_numbers(lay, text, layout, last):
     root = lay({"fer2013.csv": text})
@@ -181,7 +181,7 @@ def test_ferplus_joins_by_position_and_keeps_majorities(lay):
         assert [file.name for file in dataset.files] == ["fer2013.csv", "fer2013new.csv"]
 
 
-def test_disputed_pictures_join_the_training_set_alone(lay):
+def test_disputed_images_join_the_training_set_alone(lay):
     votes = {
         "Train": ["0,0,0,0,4,3,3,0,0,0", "0,0,0,0,2,3,0,0,5,0", "0,0,0,0,0,0,0,0,0,10"],
         "Valid": ["0,0,0,0,4,3,3,0,0,0", "9,1,0,0,0,0,0,0,0,0"],
@@ -190,8 +190,8 @@ def test_disputed_pictures_join_the_training_set_alone(lay):
     for split, rows in votes.items():
         names = [f"fer{n:07d}.png" for n in range(len(rows))]
         text = "".join(f"{name},box,{row}\n" for name, row in zip(names, rows, strict=True))
-        pictures = [f"FER2013{split}/{name}" for name in names]
-        root = lay(*pictures, {f"FER2013{split}/label.csv": text})
+        images = [f"FER2013{split}/{name}" for name in names]
+        root = lay(*images, {f"FER2013{split}/label.csv": text})
     usual = read_dataset(root).manifest.set_index("id")
     wider = read_dataset(root, layout="ferplus-disputed").manifest.set_index("id")
     assert wider.loc[usual.index].equals(usual)

@@ -72,7 +72,7 @@ def test_what_was_understood_is_said_and_stored(lay):
         "  Classes: happiness 6, sadness 6\n"
         "  Subjects: 3\n"
         "  Splits: train 4, validation 4, test 4\n"
-        "  Pictures or videos not used: 1 (cover.png)."
+        "  Images or videos not used: 1 (cover.png)."
     ]
     assert cached_faces(raw).info["understood"] == json.loads(json.dumps(raw.understood))
 
@@ -262,7 +262,7 @@ def test_photos_from_a_camera_are_stills(lay, name, camera):
     assert (found["kind"], found["classes"]) == ("stills", BOTH)
 
 
-def test_numbered_pictures_are_a_clip_if_alike_or_named_so_and_else_a_question(lay):
+def test_numbered_images_are_a_clip_if_alike_or_named_so_and_else_a_question(lay):
     forms = {"alike": "{who}/000{take}", "named": "{who}/frame{take}", "unlike": "{who}/{take}"}
     for case, form in forms.items():
         names = paths(f"{case}/{{label}}/{form}.jpg")
@@ -273,7 +273,7 @@ def test_numbered_pictures_are_a_clip_if_alike_or_named_so_and_else_a_question(l
 
 
 @pytest.mark.parametrize("name", ["{take}", "img_{n:04d}", "{who}_0{take}"])
-def test_a_few_like_pictures_in_a_persons_folder_are_a_question(lay, name):
+def test_a_few_like_images_in_a_persons_folder_are_a_question(lay, name):
     root = lay(dict.fromkeys(paths(f"{{label}}/{{who}}/{name}.jpg"), photo(0)))
     assert [understood(root, **flag)["kind"] for flag in offers(root)[:2]] == ["stills", "clips"]
 

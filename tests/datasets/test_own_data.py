@@ -38,7 +38,7 @@ def test_class_folders(lay):
     }
     assert not any([dataset.clips, dataset.cropped, dataset.synthetic, dataset.restricted])
     assert dataset.notes == (
-        "Pictures or videos not used: 1 (cover.png).",
+        "Images or videos not used: 1 (cover.png).",
         "Other files not read: 1 .cr2.",
     )
 

@@ -174,7 +174,7 @@ def test_rafdb_in_every_packaging(read, paths, files, cropped):
     assert dataset.frames(6, 1)[0].pixels.shape == (48, 48)
 
 
-def test_rafdb_keeps_a_listed_picture_that_is_missing(read):
+def test_rafdb_keeps_a_listed_image_that_is_missing(read):
     dataset = read("rafdb", "Image/aligned/test_0001_aligned.jpg", files=RAF_LIST)
     assert noted(dataset, "Listed but missing: 6")
     with pytest.raises(MediaError, match=r"train_00001_aligned\.jpg does not exist"):

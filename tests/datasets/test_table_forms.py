@@ -94,7 +94,7 @@ def test_a_third_column_is_not_guessed(lay):
         read_dataset(lay("a.jpg", "b.jpg", {"a.txt": "a.jpg 7 1\nb.jpg 8 0\n"}))
 
 
-def test_a_table_apart_from_its_pictures(lay):
+def test_a_table_apart_from_its_images(lay):
     text = "path,label\na.jpg,sad\nb.jpg,happy\nlost.jpg,sad\n"
     root = lay("set/images/a.jpg", "set/images/b.jpg", {"set/notes/labels.csv": text})
     table = root / "set/notes/labels.csv"
@@ -127,7 +127,7 @@ def shard(shades, codes):
     return content.getvalue()
 
 
-def test_parquet_shards_hold_pictures_and_class_names(lay):
+def test_parquet_shards_hold_images_and_class_names(lay):
     shards = {
         "data/test-00000-of-00001.parquet": shard([1, 2, 3], [1, -1, 0]),
         "data/train-00000-of-00002.parquet": shard([4, 5, 6], [0, None, 1]),

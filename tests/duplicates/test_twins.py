@@ -69,7 +69,7 @@ def test_a_hint_makes_twins_of_look_alikes_but_not_of_strangers(rng):
     ]
 
 
-def test_a_set_of_one_picture_and_its_copy(rng):
+def test_a_set_of_one_image_and_its_copy(rng):
     face = textures(1, rng)
     assert pairs(find_twins(np.concatenate([face, edited(face, "re-cropped", rng)]))) == [(0, 1)]
 
@@ -91,7 +91,7 @@ def test_crowds_of_near_copies_stay_connected_by_few_pairs(rng):
     assert len(twins.first) <= 16 * len(crowds)
 
 
-def test_blank_pictures_are_twins_of_nothing(rng):
+def test_blank_images_are_twins_of_nothing(rng):
     faces = np.zeros((6, 2, 48, 48, 3), np.uint8)
     faces[2:4] = 200, 30, 30
     faces[4, 1, 47, 47, 2] = 1

@@ -132,7 +132,7 @@ def test_a_bundle_centred_on_the_same_files_answers_as_the_record(method, frames
         from_frames = Predictor(bundle, cropped=True, centre_on=folder.parent).bundle.centre
         np.testing.assert_allclose(from_frames, predictor.bundle.centre, atol=1e-5)
         return
-    with pytest.raises(UserError, match="A picture is a uint8 array"):
+    with pytest.raises(UserError, match="An image is a uint8 array"):
         Predictor(bundle, cropped=True, centre_on=np.zeros((48, 48, 4), np.uint8))
     arrays = Predictor(bundle, cropped=True, centre_on=np.stack(list(map(read_image, own))))
     assert arrays(path) == [face]

@@ -52,7 +52,7 @@ def test_a_worker_gets_the_users_code_as_the_sender_holds_it(tmp_path, monkeypat
 def test_trials_trained_ahead_are_not_trained_again_and_change_nothing(tmp_path, monkeypatch):
     search = {"sampler": "kgmo", "trials": 8, "proxy": {"training.epochs": 2}}
     recipe = toys.NET.changed({"search": search})
-    values, folds = toys.pictures(TABLE), make_folds("holdout", TABLE)
+    values, folds = toys.images(TABLE), make_folds("holdout", TABLE)
     expected = toys.run(TABLE, values, recipe, folds, tmp_path / "plain").tables["trials"]
 
     (fit,) = toys.fits(TABLE, values, recipe, folds, tmp_path / "ahead")

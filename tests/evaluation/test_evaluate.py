@@ -139,10 +139,10 @@ def test_overlapping_parts_of_a_recording_stay_together(tmp_path):
     assert record.answers.groupby(sources)["fold"].nunique().max() == 1
 
 
-def test_a_descriptor_trained_on_fer_is_not_tested_on_its_training_pictures(tmp_path):
-    pictures = np.random.default_rng(0).integers(0, 256, (30, 48 * 48)).astype(str)
+def test_a_descriptor_trained_on_fer_is_not_tested_on_its_training_images(tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (30, 48 * 48)).astype(str)
     usage = ["Training"] * 20 + ["PublicTest"] * 4 + ["PrivateTest"] * 6
-    table = {"emotion": np.arange(30) % 2, "pixels": map(" ".join, pictures), "Usage": usage}
+    table = {"emotion": np.arange(30) % 2, "pixels": map(" ".join, images), "Usage": usage}
     pd.DataFrame(table).to_csv(path := tmp_path / "fer2013.csv", index=False)
     fer = {"layout": "fer2013"}
     assert facefold.evaluate(path, "swift-svm", "holdout", preparation=fer)[0].metrics["n"] == 6

@@ -38,7 +38,7 @@ def study(work):
     table = toys.manifest()
     search = {"sampler": "kgmo", "trials": 2, "proxy": {"training.epochs": 1}}
     recipe, folds = toys.NET.changed({"search": search}), make_folds("subject-kfold", table, 2)
-    return toys.run(table, toys.pictures(table), recipe, folds, work).tables
+    return toys.run(table, toys.images(table), recipe, folds, work).tables
 
 def die_in_the_second_folds_last_epoch(event, arguments):
     if event == "os.rename" and pathlib.Path(arguments[1]).match("unfinished/*/epoch.ckpt"):
@@ -93,7 +93,7 @@ def test_only_unchanged_inputs_resume(drawn, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Fit, "tune", interrupted_in_the_last_fold)
     assert (fits(), fits()) == (4, 0)
-    Image.open(picture := folder / "P01/anger-1.png").rotate(5).save(picture)
+    Image.open(image := folder / "P01/anger-1.png").rotate(5).save(image)
     assert fits() == 4
 
 
@@ -134,7 +134,7 @@ def test_an_unreachable_server_costs_no_training(drawn, desk, monkeypatch):
 def test_a_class_that_only_one_person_shows_is_missed_in_their_fold_alone(recipe, tmp_path):
     table = toys.manifest(people=3)
     table.loc[(table["subject"] != "P0") & (table["label"] == "anger"), "label"] = "fear"
-    values = toys.descriptors(table, 0.1) if recipe is toys.SVM else toys.pictures(table)
+    values = toys.descriptors(table, 0.1) if recipe is toys.SVM else toys.images(table)
     folds = make_folds("loso", table)
     results = toys.run(table, values, recipe, folds, tmp_path)
     answers = results.tables["predictions"]

@@ -14,7 +14,7 @@ SEARCHED = toys.NET.changed(
 )
 METHODS = pytest.mark.parametrize(
     ("recipe", "features"),
-    [(toys.SVM, toys.descriptors), (SEARCHED, toys.pictures)],
+    [(toys.SVM, toys.descriptors), (SEARCHED, toys.images)],
     ids=["svm", "network"],
 )
 
@@ -28,7 +28,7 @@ def summary(tables):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "features"), [(toys.SVM, toys.descriptors), (toys.NET, toys.pictures)]
+    ("recipe", "features"), [(toys.SVM, toys.descriptors), (toys.NET, toys.images)]
 )
 def test_shuffled_labels_score_at_chance(recipe, features, tmp_path):
     table = toys.manifest(people=10, takes=10)
@@ -78,7 +78,7 @@ def test_one_worker_or_two_give_the_same_predictions(recipe, features, tmp_path)
 def test_seeds_differ_and_share_their_folds(tmp_path):
     table = toys.manifest()
     tables = run(
-        table, toys.pictures(table), toys.NET, make_folds("holdout", table), tmp_path, [0, 1]
+        table, toys.images(table), toys.NET, make_folds("holdout", table), tmp_path, [0, 1]
     )
     first, second = (rows for _, rows in tables["predictions"].groupby("seed"))
     assert first["id"].tolist() == second["id"].tolist()
@@ -87,7 +87,7 @@ def test_seeds_differ_and_share_their_folds(tmp_path):
 
 def test_remembered_trials_change_nothing(tmp_path):
     table = toys.manifest()
-    values, folds = toys.pictures(table), make_folds("holdout", table)
+    values, folds = toys.images(table), make_folds("holdout", table)
     first = run(
         table, values, SEARCHED.changed({"search.sampler": "tpe"}), folds, tmp_path / "shared"
     )

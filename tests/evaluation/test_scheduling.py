@@ -40,7 +40,7 @@ class Placed(Estimator):
 
 
 def fits_that(work, folder):
-    fits = toys.fits(TABLE, toys.pictures(TABLE), toys.NET, make_folds("loso", TABLE), folder)
+    fits = toys.fits(TABLE, toys.images(TABLE), toys.NET, make_folds("loso", TABLE), folder)
     return [replace(fit, estimator=Placed(toys.NET, work)) for fit in fits]
 
 

@@ -14,7 +14,7 @@ def test_a_box_on_whole_pixels_is_copied_exactly():
     assert np.array_equal(crop, NOISE[5:45, 10:50])
 
 
-def test_edges_repeat_beyond_the_picture():
+def test_edges_repeat_beyond_the_image():
     crop = crop_face(NOISE[..., 0], Face((-10, 30, 40, 40), None, 1), 40)
     assert np.array_equal(crop, np.pad(NOISE[30:, :30, 0], ((0, 10), (10, 0)), "edge"))
 

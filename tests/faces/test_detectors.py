@@ -52,11 +52,11 @@ def test_a_long_strip_holds_no_face(name, shape, request):
 @pytest.mark.parametrize("name", ["viola_jones", "yunet", "dlib"])
 def test_threads_do_not_disturb_each_other(name, scene, request):
     detector = request.getfixturevalue(name)
-    pictures = [scene((4, x, 100, 100)) for x in range(100, 300, 25)]
+    images = [scene((4, x, 100, 100)) for x in range(100, 300, 25)]
     with ThreadPoolExecutor(4) as pool:
-        together = list(pool.map(detector.largest, pictures))
+        together = list(pool.map(detector.largest, images))
     assert all(together)
-    assert together == [detector.largest(pixels) for pixels in pictures]
+    assert together == [detector.largest(pixels) for pixels in images]
 
 
 def test_following_keeps_to_one_person(viola_jones, scene):
@@ -71,7 +71,7 @@ def test_following_keeps_to_one_person(viola_jones, scene):
     assert places == pytest.approx([None, 110, 170, None, 160], abs=5)
 
 
-def test_no_detector_follows_the_whole_picture(scene):
+def test_no_detector_follows_the_whole_image(scene):
     faces = follow_largest(load_detector("none"), [scene(), scene()])
     assert [face.box for face in faces] == [(0, 0, 400, 200)] * 2
 
@@ -103,8 +103,8 @@ def test_unreachable_weights_are_an_error_not_another_detector():
 @pytest.mark.parametrize("degrees", [90, 135, 180, 225, 270])
 def test_a_turned_face_is_set_upright_or_not_found(yunet, real_data, degrees):
     paths = sorted((real_data / "london" / "happy").glob("*.jpg"))[:8]
-    pictures = [np.array(Image.open(path).rotate(degrees)) for path in paths]
-    faces = [face for pixels in pictures for face in yunet.detect(pixels)]
+    images = [np.array(Image.open(path).rotate(degrees)) for path in paths]
+    faces = [face for pixels in images for face in yunet.detect(pixels)]
     assert len(faces) >= 4
     for face in faces:
         error = face.region().adjusted(degrees=degrees).across

@@ -21,11 +21,11 @@ def test_it_equals_the_direct_sum_at_every_side(side):
 def test_a_network_learns_the_same_with_and_without_it(monkeypatch):
     torch.manual_seed(0)
     fast = swiftnet(1, (8, 32, 40, 48), (1, 1, 1), silu=True).double()
-    plain, pictures = copy.deepcopy(fast), torch.rand(6, 1, 56, 56).double()  # Sides 14, 7 and 3.
+    plain, images = copy.deepcopy(fast), torch.rand(6, 1, 56, 56).double()  # Sides 14, 7 and 3.
 
     def step(network):
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-            maps = network(pictures)
+            maps = network(images)
         maps.mul(torch.arange(9).view(3, 3)).sum().backward()
         direct = sum(event.name == "aten::conv2d" for event in profile.events())
         return direct, (

@@ -127,12 +127,12 @@ def test_ctrl_c_ends_a_camera_and_keeps_its_results(scene, tmp_path, monkeypatch
         (["=one/1.png", "--annotate", "=one/2.png"], "would be replaced"),
         (["=one/1.png", "--annotate", "=one/more"], "would be replaced"),
         (["=one", "--annotate", "one.png"], "a folder for them"),
-        (["=one/1.png", "--annotate", "one.mp4"], "annotated picture is saved as"),
+        (["=one/1.png", "--annotate", "one.mp4"], "annotated image is saved as"),
         (["=one", "--out", "rows.xlsx"], "use .csv"),
         (["=one", "--timeline", "plot.png"], "one video"),
         (["=one", "--model", "=one"], "is no bundle"),
         (["nowhere.jpg"], "does not exist"),
-        (["camera:99"], "gives no picture"),
+        (["camera:99"], "gives no image"),
     ],
 )
 def test_mistakes_are_explained(arguments, message, photos):

@@ -36,7 +36,7 @@ def test_a_photo_turned_by_exif_gives_the_upright_answer(predictor, scene, tmp_p
     assert predictor(tmp_path / "Ñandú 顔.PNG") == predictor(scene(*TWO))
 
 
-def test_a_face_cut_by_the_border_has_a_box_within_the_picture(predictor, scene):
+def test_a_face_cut_by_the_border_has_a_box_within_the_image(predictor, scene):
     (face,) = predictor(scene(TWO[0])[:, 46:200])
     assert face.box[0] == 0
 

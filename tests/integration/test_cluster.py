@@ -55,7 +55,7 @@ def run(tmp_path, monkeypatch):
             (folder / "trap").write_text(str(trap))
         monkeypatch.chdir(folder)
         monkeypatch.setenv("FACEFOLD_SCHEDULER", scheduler)
-        values, folds = toys.pictures(TABLE), make_folds(protocol, TABLE)
+        values, folds = toys.images(TABLE), make_folds(protocol, TABLE)
         workers = None if scheduler else 1
         return toys.run(TABLE, values, recipe, folds, folder / "work", workers=workers)
 

@@ -22,8 +22,8 @@ from facefold.protocols.registry import make_folds
 from facefold.settings.recipe import Model
 
 TABLE = toys.manifest()
-PICTURES = toys.pictures(TABLE)
-PICTURES[:, 0, 0, 0, 0] = 1 + TABLE.index  # Each says which it is.
+IMAGES = toys.images(TABLE)
+IMAGES[:, 0, 0, 0, 0] = 1 + TABLE.index  # Each says which it is.
 (FOLD,) = make_folds("holdout", TABLE)
 SHARED = toys.NET.changed({"training.devices": 2, "training.epochs": 5, **toys.STILL})
 WITNESSED = SHARED.model_copy(update={"model": Model.parse({"class": "witness:Diary"}, "")})
@@ -37,7 +37,7 @@ def _workspace(tmp_path, monkeypatch):
 
 
 def run(recipe, work="work"):
-    return toys.run(TABLE, PICTURES, recipe, [FOLD], work).tables
+    return toys.run(TABLE, IMAGES, recipe, [FOLD], work).tables
 
 
 def diary():
@@ -78,7 +78,7 @@ def test_a_lost_process_is_reported_and_the_training_resumes_to_the_same_result(
 
 def test_an_ensemble_with_batch_normalisation_learns_and_stops_when_told():
     changes = {"model.members": 2, "training.optimiser": "muon", "training.epochs": 12}
-    samples = toys.samples(toys.pictures(TABLE), TABLE["label"].factorize()[0])
+    samples = toys.samples(toys.images(TABLE), TABLE["label"].factorize()[0])
     model = training.fit_network(
         SHARED.changed(changes), samples, samples, 0, lambda epoch: epoch["epoch"] == 10
     )
@@ -101,7 +101,7 @@ def test_a_lightning_module_that_no_file_names_trains_in_two_processes():
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), 0.1)
 
-    samples = toys.samples(toys.pictures(TABLE), TABLE["label"].factorize()[0])
+    samples = toys.samples(toys.images(TABLE), TABLE["label"].factorize()[0])
     recipe = SHARED.changed({"model": {"class": "here:Own", "args": {}}})
     alone, shared = (
         LightningEstimator(recipe.changed({"training.devices": count}), Own)
@@ -118,6 +118,6 @@ def test_divergence_is_explained_as_in_one_process():
 
 
 def test_a_batch_that_cannot_be_split_is_refused():
-    samples = toys.samples(PICTURES, TABLE["label"].factorize()[0])
+    samples = toys.samples(IMAGES, TABLE["label"].factorize()[0])
     with pytest.raises(UserError, match=r"training\.batch"):
         Epochs(samples, SHARED.changed({"training.batch": 15}), 0, torch.device("cpu"))

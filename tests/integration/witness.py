@@ -16,13 +16,13 @@ class Net(nn.Sequential):
         with Path("fits").open("a") as fits:
             print(os.getpid(), file=fits)
 
-    def forward(self, pictures):
+    def forward(self, images):
         self.steps += self.training
         with suppress(FileNotFoundError):  # The file `trap` says after how many fits it springs.
             if self.steps == 3 and len(fits()) >= int(Path("trap").read_text()):
                 Path("trap").rename("sprung")  # Only one process can.
                 os.kill(os.getpid(), signal.SIGKILL)
-        return super().forward(pictures)
+        return super().forward(images)
 
 
 def fits():
@@ -30,10 +30,10 @@ def fits():
 
 
 class Diary(Net):
-    """Notes at each pass its process, mode and weights, and the first pixel of each picture."""
+    """Notes at each pass its process, mode and weights, and the first pixel of each image."""
 
-    def forward(self, pictures):
-        seen = (pictures[:, 0, 0, 0].float() * 255).round().int().tolist()
+    def forward(self, images):
+        seen = (images[:, 0, 0, 0].float() * 255).round().int().tolist()
         entry = [os.getpid(), self.training, self[1].weight.double().sum().item(), seen]
         with Path("diary").open("a") as diary:
             diary.write(json.dumps(entry) + "\n")
@@ -41,4 +41,4 @@ class Diary(Net):
             with suppress(FileNotFoundError):
                 Path("trap the second").unlink()
                 os.kill(os.getpid(), signal.SIGKILL)
-        return super().forward(pictures)
+        return super().forward(images)

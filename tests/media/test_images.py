@@ -50,7 +50,7 @@ def error(pixels):
         ("lossy.webp", None, 4),
     ],
 )
-def test_every_kind_of_picture_reads_like_the_clean_one(tmp_path, name, mode, tolerance):
+def test_every_kind_of_image_reads_like_the_clean_one(tmp_path, name, mode, tolerance):
     path = saved(tmp_path / name, mode=mode)
     assert is_media(path)
     assert not is_clip(path)
@@ -93,7 +93,7 @@ def test_fewer_bits_in_a_file_of_sixteen_keep_their_brightness(tmp_path, bits, s
     np.testing.assert_allclose(read_image(path), clean, atol=1)
 
 
-def test_a_dark_picture_of_eight_bits_stays_dark(tmp_path):
+def test_a_dark_image_of_eight_bits_stays_dark(tmp_path):
     np.testing.assert_array_equal(read_image(saved(tmp_path / "a.png", CLEAN // 8)), CLEAN // 8)
 
 
@@ -126,7 +126,7 @@ def test_what_is_hidden_under_transparency_stays_hidden(tmp_path):
     np.testing.assert_array_equal(read[8:], CLEAN[8:])
 
 
-def test_a_phone_photo_with_a_second_picture_inside_is_a_still(tmp_path):
+def test_a_phone_photo_with_a_second_image_inside_is_a_still(tmp_path):
     depth = [Image.new("RGB", (8, 8))]
     path = saved(tmp_path / "a.jpg", format="MPO", save_all=True, append_images=depth)
     (frame,) = iter_frames(path)
@@ -139,7 +139,7 @@ def test_a_still_is_repeated(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["png", "jpg", "tiff", "webp", "gif", "bmp"])
-def test_a_truncated_picture_is_named(tmp_path, suffix):
+def test_a_truncated_image_is_named(tmp_path, suffix):
     noise = np.random.default_rng(0).integers(0, 256, CLEAN.shape, np.uint8)
     path = saved(tmp_path / f"cut.{suffix}", noise)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
@@ -197,7 +197,7 @@ def test_a_folder_of_frames_is_read_in_numerical_order(tmp_path):
     assert not is_clip(tmp_path)
 
 
-def test_reading_a_picture_loads_neither_pyav_nor_pandas(tmp_path):
+def test_reading_an_image_loads_neither_pyav_nor_pandas(tmp_path):
     code = (
         "import sys, pathlib, facefold.media as m; m.read_frames(pathlib.Path(sys.argv[1]), 1);"
         "sys.exit('av' in sys.modules or 'pandas' in sys.modules)"
@@ -208,5 +208,5 @@ def test_reading_a_picture_loads_neither_pyav_nor_pandas(tmp_path):
 def test_bytes_decode_as_their_file_does(tmp_path):
     Image.radial_gradient("L").save(path := tmp_path / "a.png")
     np.testing.assert_array_equal(decode_image(path.read_bytes()), read_image(path))
-    with pytest.raises(MediaError, match="The picture is truncated"):
+    with pytest.raises(MediaError, match="The image is truncated"):
         decode_image(path.read_bytes()[:200])

@@ -38,7 +38,7 @@ KINDS = {
 }
 
 
-def picture(number):
+def image(number):
     """The top half spells the number in six black or white bars; a red block marks a corner."""
     pixels = np.zeros((32, 96, 3), np.uint8)
     pixels[:16] = 255 * (number >> np.arange(6) & 1).repeat(16)[:, None]
@@ -50,7 +50,7 @@ def numbers(frames):
     return [int((frame.pixels[8, 8::16, 1] > 127) @ (1 << np.arange(6))) for frame in frames]
 
 
-def write(path, codec="libx264", options=None, *, stamps=range(COUNT), draw=picture, muxer=None):
+def write(path, codec="libx264", options=None, *, stamps=range(COUNT), draw=image, muxer=None):
     with av.open(str(path), "w", options=muxer) as container:
         stream = container.add_stream(codec, 25, {"g": "12", "threads": "1", **(options or {})})
         stream.height, stream.width = draw(0).shape[:2]
@@ -96,7 +96,7 @@ def joined(path, codec, *parts):
     """Recordings of 25 frames, appended byte for byte. Each part is arguments of `write`."""
     contents = []
     for number, part in enumerate(parts):
-        part = {"stamps": range(25), "draw": lambda n, first=25 * number: picture(first + n)} | part
+        part = {"stamps": range(25), "draw": lambda n, first=25 * number: image(first + n)} | part
         contents.append(write(path, codec, {"bf": "2"}, **part).read_bytes())
     path.write_bytes(b"".join(contents))
     return path
@@ -111,7 +111,7 @@ def joined(path, codec, *parts):
         ("a.mts", "libx264", {"stamps": range(20, 45)}),
         ("a.mts", "libx264", {"stamps": range(25, 50)}),
         ("a.mts", "libx264", {"stamps": range(10**6, 10**6 + 25)}),
-        ("a.mts", "libx264", {"draw": lambda n: np.tile(picture(25 + n), (2, 1, 1))}),
+        ("a.mts", "libx264", {"draw": lambda n: np.tile(image(25 + n), (2, 1, 1))}),
         ("a.m2ts", "mpeg2video", {}),
         ("a.mkv", "libx264", {}),
         ("a.webm", "libvpx", {}),
@@ -253,11 +253,11 @@ def test_frames_trimmed_by_an_edit_list_are_not_shown(tmp_path):
     ],
 )
 def test_phone_video_is_turned_upright(tmp_path, matrix, store):
-    path = write(tmp_path / "a.mp4", stamps=range(20), draw=lambda n: store(picture(n)))
+    path = write(tmp_path / "a.mp4", stamps=range(20), draw=lambda n: store(image(n)))
     a, b, c, d = (value << 16 for value in matrix)
     patch(path, b"tkhd", 44, struct.pack(">5i", a, b, 0, c, d))
     (frame,) = read_frames(path, 1, start=0.76)
-    assert np.abs(frame.pixels.astype(int) - picture(19)).mean() < 6
+    assert np.abs(frame.pixels.astype(int) - image(19)).mean() < 6
 
 
 @pytest.mark.parametrize("claimed", [0, 7, 100_000_000])
@@ -320,7 +320,7 @@ def test_a_streamed_recording_that_states_no_length_is_whole(tmp_path, container
         with av.open(pipe, "w", container) as output:
             stream = output.add_stream("mpeg4", 25, width=96, height=32)
             for number in range(9):
-                output.mux(stream.encode(av.VideoFrame.from_ndarray(picture(number))))
+                output.mux(stream.encode(av.VideoFrame.from_ndarray(image(number))))
             output.mux(stream.encode())
     assert numbers(read_frames(path, 2)) == [0, 8]
 

@@ -8,7 +8,7 @@ import toys
 from facefold.models.registry import build_estimator
 
 TABLE = toys.manifest()
-STILLS = toys.samples(toys.pictures(TABLE), TABLE["label"].factorize()[0])
+STILLS = toys.samples(toys.images(TABLE), TABLE["label"].factorize()[0])
 WITH_SUBJECTS = replace(STILLS, columns={"subject": TABLE["subject"].factorize()[0]})
 
 

@@ -14,7 +14,7 @@ from facefold.models.subset import Features
 from facefold.networks import replay
 
 TABLE = toys.manifest(people=4)
-SAMPLES = toys.samples(toys.pictures(TABLE), TABLE["label"].factorize()[0])
+SAMPLES = toys.samples(toys.images(TABLE), TABLE["label"].factorize()[0])
 CPU = torch.device("cpu")
 # Without dropout, the order in which members draw random numbers is the same either way.
 ENSEMBLE = {"model.members": 2, "model.dropout": 0, "training.optimiser": "muon"}

@@ -61,7 +61,7 @@ def _one_cache(root):
 def evaluate(root):
     """Evaluates on `demo`; on `studio`, the same faces passed off as real; or on `wild`.
 
-    `wild` has no subjects, but a split, two leaks, a label conflict, a blank picture,
+    `wild` has no subjects, but a split, two leaks, a label conflict, a blank image,
     an unreadable file, and markup in a label, an attribute and a file name.
     """
     generate(root / "demo", people=4, takes=2, size=48)
@@ -73,7 +73,7 @@ def evaluate(root):
     shutil.copy(wild / "P01/anger-1.png", wild / "P04/anger-1.png")
     shutil.copy(wild / "P01/sadness-1.png", wild / "P04/neutral-1.png")
     Image.new("RGB", (48, 48)).save(wild / "P02/fear-1.png")
-    (wild / "P04/fear-1.png").write_bytes(b"not a picture")
+    (wild / "P04/fear-1.png").write_bytes(b"not an image")
     (wild / "P04/anger-1.png").rename(wild / "a' onload='b&amp;.png")
     table = table.replace({"P04/anger-1.png": "a' onload='b&amp;.png", "dark": "<u>dark"})
     table["label"] = table["label"].replace("fear", '=<script>"x"</script>')

@@ -36,12 +36,12 @@ PREDICTIONS = {
 
 
 def audit(record, findings=(), name="wild", restricted=False, faces="auto"):
-    findings, suspects = record.run["audit"] | dict(findings), record.pictures["suspects"]
-    pictures = {"suspects": suspects, "groups": np.zeros((0, 10, 64, 64, 3), np.uint8)}
-    pictures["doubts"] = record.pictures["audit_doubts"]
+    findings, suspects = record.run["audit"] | dict(findings), record.images["suspects"]
+    images = {"suspects": suspects, "groups": np.zeros((0, 10, 64, 64, 3), np.uint8)}
+    images["doubts"] = record.images["audit_doubts"]
     kind = {"restricted": restricted, "synthetic": False}
     origin = {"origin": {"Source": name}, "command": "", "table": pd.DataFrame()}
-    return Audit(name, findings, **pictures, **kind, **origin).page(faces)
+    return Audit(name, findings, **images, **kind, **origin).page(faces)
 
 
 def test_the_page_is_whole_in_itself_and_the_same_each_time(demo, studio, wild, searched, parse):
@@ -121,7 +121,7 @@ def test_the_audit_names_what_is_wrong_and_shows_the_pairs(wild, parse):
     for text in (page.text, audit_text(wild[0].run["audit"])):
         assert "2 of 14 test samples have a near-duplicate in training (2 exact)" in text
         assert "1 photo has conflicting labels" in text
-        assert "1 picture is blank" in text
+        assert "1 image is blank" in text
         assert "1 sample cannot be read" in text
         assert "Subjects are unknown" in text
     assert "P04/fear-1.png" in page.text

@@ -76,7 +76,7 @@ def test_the_confusion_matrix_accounts_for_every_sample(wild):
     assert right / 14 == pytest.approx(wild[0].metrics["accuracy"])
 
 
-def test_figures_are_well_formed_say_whose_they_are_and_hold_no_picture(demo, wild, searched):
+def test_figures_are_well_formed_say_whose_they_are_and_hold_no_image(demo, wild, searched):
     assert {"confusion.svg", "reliability.svg"} < set(record_figures(wild[0]))
     assert {"people.svg", "search.svg", "molecules-1.svg"} < set(record_figures(searched[0]))
     for record in (demo[0], wild[0], searched[0]):

@@ -92,7 +92,7 @@ def test_each_stream_follows_its_own_people(server, scene):
     ],
 )
 def test_foreign_oversized_and_broken_requests_are_refused(server, headers, status):
-    assert request(server, "/api/predict", b"no picture", **headers)[0] == status
+    assert request(server, "/api/predict", b"no image", **headers)[0] == status
 
 
 def test_an_upload_of_unstated_length_is_cut_off(server):
@@ -106,9 +106,9 @@ def test_the_page_takes_no_oversized_file_and_none_from_other_sites(server):
 
 
 def test_a_name_is_only_text(server):
-    response = send(server, "/page/file?name=../%00.%2Fmp4", b"no picture").getresponse()
+    response = send(server, "/page/file?name=../%00.%2Fmp4", b"no image").getresponse()
     fault, end = map(json.loads, response)
-    assert fault["message"].startswith("../\0./mp4 is truncated or is no picture")
+    assert fault["message"].startswith("../\0./mp4 is truncated or is no image")
     assert end == {"kind": "end"}
 
 

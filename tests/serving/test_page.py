@@ -98,10 +98,10 @@ def test_it_shows_whatever_predict_reads_and_saves_the_same_rows(page, scene, wr
 
 def test_a_fault_names_its_file_and_clears_the_last_result(page, scene, tmp_path):
     Image.fromarray(scene(*TWO)).save("photo.png")
-    (tmp_path / "notes.txt").write_text("no picture")
+    (tmp_path / "notes.txt").write_text("no image")
     give(page, "photo.png")
     expect(page.get_by_role("status")).to_have_text("photo.png: 2 faces.")
-    assert give(page, "notes.txt")[0].startswith("notes.txt is truncated or is no picture")
+    assert give(page, "notes.txt")[0].startswith("notes.txt is truncated or is no image")
     assert not page.locator("img, .face, article button").count()
     assert give(page, "notes.txt", "photo.png")[1] == "2 faces."
     expect(page.get_by_role("status")).to_have_text("1 of 2 files could not be read: notes.txt.")
@@ -148,7 +148,7 @@ def test_a_camera_that_is_stopped_or_lost_says_so(page):
     button.click()
     expect(note).to_contain_text("frames a second")
     page.evaluate("opened.getTracks()[0].stop()")
-    expect(note).to_contain_text("The camera has stopped sending pictures")
+    expect(note).to_contain_text("The camera has stopped sending images")
     expect(button).to_have_text("Start the camera")
 
 

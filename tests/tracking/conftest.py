@@ -74,7 +74,7 @@ def inside(root, cache=None):
 
 @pytest.fixture(scope="session")
 def evaluated(tmp_path_factory):
-    """A workspace after one evaluation, with awkward names and one unreadable picture."""
+    """A workspace after one evaluation, with awkward names and one unreadable image."""
     root = tmp_path_factory.mktemp("evaluated")
     with inside(root):
         demo.generate(Path("drawn"), people=4, takes=2, size=48)

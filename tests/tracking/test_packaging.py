@@ -48,7 +48,7 @@ def test_a_saved_model_runs_on_its_own_code_and_its_requirements(scene, tmp_path
     assert used - {"facefold"} <= required
 
 
-def test_it_takes_pictures_in_the_forms_that_json_brings(scene, tmp_path):
+def test_it_takes_images_in_the_forms_that_json_brings(scene, tmp_path):
     pixels, model = scene((0, 90, 100, 100)), BundleModel(str(SHIPPED))
     Image.fromarray(pixels).save(photo := tmp_path / "photo.png")
     address = f"data:image/png;base64,{b64encode(photo.read_bytes()).decode()}"

@@ -1,4 +1,4 @@
-"""What a split gives away: test samples whose picture, or whose person, was in training."""
+"""What a split gives away: test samples whose image, or whose person, was in training."""
 
 import numpy as np
 import pandas as pd
@@ -28,27 +28,27 @@ STRICTEST_FIRST = (
 
 
 class Copies:
-    """Which rows of a manifest show the same picture.
+    """Which rows of a manifest show the same image.
 
     Rows with one `digest` are exact copies. `twins` pairs near copies in `first` and `second`;
     overlapping parts of one recording count as near copies too.
     """
 
     def __init__(self, manifest: pd.DataFrame, twins: pd.DataFrame) -> None:
-        self.picture = pd.factorize(manifest["digest"])[0]
+        self.image = pd.factorize(manifest["digest"])[0]
         pairs = np.hstack([twins[["first", "second"]].to_numpy(int).T, overlapping_parts(manifest)])
-        first, second = self.picture[pairs]
+        first, second = self.image[pairs]
         self.links = np.concatenate([first, second]), np.concatenate([second, first])
 
     def exact(self, test: np.ndarray, train: np.ndarray) -> np.ndarray:
         """For each of `test`: is it identical to one of `train`?"""
-        return np.isin(self.picture[test], self.picture[train])
+        return np.isin(self.image[test], self.image[train])
 
     def near(self, test: np.ndarray, train: np.ndarray) -> np.ndarray:
         """For each of `test`: has it an exact or a near twin among `train`?"""
-        seen = self.picture[train]
+        seen = self.image[train]
         twins = self.links[1][np.isin(self.links[0], seen)]
-        return np.isin(self.picture[test], np.concatenate([seen, twins]))
+        return np.isin(self.image[test], np.concatenate([seen, twins]))
 
 
 def shared_people(manifest: pd.DataFrame, test: np.ndarray, train: np.ndarray) -> list[str]:

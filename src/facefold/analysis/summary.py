@@ -69,7 +69,7 @@ def summarise(tables: Tables) -> dict[str, Any]:
 
 
 def leaked(tables: Tables) -> np.ndarray:
-    """For each answer: did its fold's training data hold the same picture?"""
+    """For each answer: did its fold's training data hold the same image?"""
     answers = tables.answers
     copies = Copies(tables.table("samples"), tables.table("twins"))
     flags = np.zeros(len(answers), bool)

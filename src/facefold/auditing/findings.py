@@ -64,13 +64,13 @@ def audit_faces(store: Dataset, target: Path, progress: Progress = SILENT) -> Au
         "pairs": pairs,
         "suspects": describe_pairs(manifest, suspects),
     }
-    pictures = np.stack([store.thumbnails(suspects[end]) for end in ("first", "second")], axis=1)
+    images = np.stack([store.thumbnails(suspects[end]) for end in ("first", "second")], axis=1)
     doubted = [doubt["id"] for doubt in (findings["doubtful_labels"] or [])[:SHOWN]]
     with atomic(target) as draft:
         draft.mkdir()
         write_json(draft / "audit.json", findings)
         twins.to_parquet(draft / "twins.parquet")
-        np.save(draft / "suspects.npy", pictures)
+        np.save(draft / "suspects.npy", images)
         np.save(
             draft / "doubts.npy", store.thumbnails(pd.Index(manifest["id"]).get_indexer(doubted))
         )

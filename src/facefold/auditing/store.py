@@ -31,13 +31,13 @@ class AuditStore:
     @cached_property
     def groups(self) -> np.ndarray:
         """uint8 (n, 10, 64, 64, 3): some faces of each of `findings["groups"]`."""
-        return self._pictures("groups.npy")
+        return self._images("groups.npy")
 
     @cached_property
     def doubts(self) -> np.ndarray:
         """uint8 (n, 64, 64, 3): the first of `findings["doubtful_labels"]`."""
-        return self._pictures("doubts.npy")
+        return self._images("doubts.npy")
 
-    def _pictures(self, name: str) -> np.ndarray:
+    def _images(self, name: str) -> np.ndarray:
         path = self.folder / name
         return np.load(path) if path.exists() else np.empty(0, np.uint8)

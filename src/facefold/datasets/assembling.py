@@ -51,7 +51,7 @@ def make_dataset(layout: str, tree: Tree, samples: Samples) -> RawData:
     unused = []
     if not tree.chosen and samples.pixels is None:
         unused = [file for file in tree.media if file not in used]
-        notes += listed("Pictures or videos not used", unused) + _unread(tree, used)
+        notes += listed("Images or videos not used", unused) + _unread(tree, used)
     marker = tree.root / MARKER
     if marker.is_file():
         used.add(marker.name)

@@ -77,7 +77,7 @@ def _frame_rows(frame: pd.DataFrame) -> Rows:
 
 
 def _parquet_rows(path: Path) -> Rows:
-    """Pictures are left in the file: each of their cells reads "bytes"."""
+    """Images are left in the file: each of their cells reads "bytes"."""
     from pyarrow import parquet
 
     with parquet.ParquetFile(path) as file:

@@ -101,7 +101,7 @@ def prepare_faces(
 
     def chunks() -> Iterator[np.ndarray]:
         nonlocal colour
-        # Pictures held in memory leave nothing to wait for, and threads would only contend.
+        # Images held in memory leave nothing to wait for, and threads would only contend.
         step, threads = (1024, 1) if dataset.grey else (4, None)
         for samples in map_spans(crop, len(rows), step, "Finding faces", progress, threads):
             outcomes.extend((sample.digest, sample.status, sample.aligned) for sample in samples)
@@ -140,7 +140,7 @@ def prepare_faces(
 
 
 def natural_size(dataset: RawData, rows: np.ndarray) -> int:
-    """The pictures' usual size, up to a cap beyond which no method here gains."""
+    """The images' usual size, up to a cap beyond which no method here gains."""
     cap = _LARGEST_CLIP if dataset.clips else _LARGEST_STILL
     sides = []
     for row in rows[:: max(1, len(rows) // 16)]:
@@ -187,5 +187,5 @@ def _write_sheet(store: Dataset, path: Path) -> None:
     shown = pd.concat([shuffled[~found][: _SHEET // 3], shuffled[found]])[:_SHEET]
     names = shown["label"].where(found, shown["status"].str.split(":").str[0].str.upper())
     crops = store.faces[shown.index, store.faces.shape[1] // 2]
-    pictures = [crop[..., 0] if crop.shape[-1] == 1 else crop for crop in crops]
-    contact_sheet(pictures, list(shown["id"] + " " + names)).save(path, quality=88)
+    images = [crop[..., 0] if crop.shape[-1] == 1 else crop for crop in crops]
+    contact_sheet(images, list(shown["id"] + " " + names)).save(path, quality=88)

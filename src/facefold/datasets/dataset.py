@@ -45,7 +45,7 @@ class RawData:
     layout: str
     root: Path
     manifest: pd.DataFrame = field(repr=False)
-    pixels: Held | None = field(repr=False)  # If a table or an array holds the pictures.
+    pixels: Held | None = field(repr=False)  # If a table or an array holds the images.
     cropped: bool  # The layout is known to hold face crops.
     clips: bool
     synthetic: bool
@@ -63,7 +63,7 @@ class RawData:
 
     @property
     def grey(self) -> bool:
-        """Whether all pictures are known to be grey, and lie decoded in one array (N, H, W)."""
+        """Whether all images are known to be grey, and lie decoded in one array (N, H, W)."""
         return isinstance(self.pixels, np.ndarray) and self.pixels.ndim == 3
 
     @property

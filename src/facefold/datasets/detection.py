@@ -14,7 +14,7 @@ from facefold.parallel import map_spans
 from facefold.progress import SILENT, Progress
 
 MOST_MISSED = 0.2
-# A face's side over its picture's. The medians of studio portraits are 0.3 to 0.4, of JAFFE's
+# A face's side over its image's. The medians of studio portraits are 0.3 to 0.4, of JAFFE's
 # close ones 0.6, and of crops from 0.85 up.
 WHOLE_PHOTO, CROP = 0.5, 0.8
 _BATCH, _LARGEST_SAMPLE = 20, 200
@@ -62,7 +62,7 @@ def _fault_of_crops(raw: RawData) -> str | None:
     if small <= max(len(found) / 2, len(sizes) / 5):
         return None
     return (
-        f"The pictures of {raw.name} are whole photos, where a face spans {np.median(found):.0%} "
+        f"The images of {raw.name} are whole photos, where a face spans {np.median(found):.0%} "
         "of the side; drop --cropped (for a test set, --test-cropped), or pass --detector none "
         "to use them whole."
     )
@@ -78,7 +78,7 @@ def _fault_of_detector(raw: RawData, detector: Detector) -> str | None:
     found = [size for size in sizes if size]
     if len(found) > len(sizes) / 5 and np.median(found) >= CROP:
         return (
-            f"The pictures of {raw.name} are face crops already; pass --cropped (for a test set, "
+            f"The images of {raw.name} are face crops already; pass --cropped (for a test set, "
             f"--test-cropped), or --detector {detector.name} to crop them again."
         )
     if sizes.count(0) <= MOST_MISSED * len(sizes):
@@ -92,7 +92,7 @@ def _fault_of_detector(raw: RawData, detector: Detector) -> str | None:
 
 
 def _face_sizes(raw: RawData, detector: Detector, frames: int) -> Iterator[list[float]]:
-    """Batches of random samples: each face's side over its picture's, or 0 if none is found."""
+    """Batches of random samples: each face's side over its image's, or 0 if none is found."""
     rows = np.random.default_rng(0).permutation(len(raw.manifest))[:_LARGEST_SAMPLE]
     for batch in np.split(rows, range(_BATCH, len(rows), _BATCH)):
 
@@ -106,9 +106,9 @@ def _face_sizes(raw: RawData, detector: Detector, frames: int) -> Iterator[list[
 def _face_size(raw: RawData, row: int, detector: Detector, frames: int) -> float | None:
     for count in sorted({1, frames}):  # One frame of a clip is mostly enough.
         try:
-            pictures = [frame.pixels for frame in raw.frames(row, count)]
+            images = [frame.pixels for frame in raw.frames(row, count)]
         except MediaError:
             return None  # It is counted when its turn comes.
-        if face := next(filter(None, follow_largest(detector, pictures)), None):
-            return face.box[2] / math.sqrt(math.prod(pictures[0].shape[:2]))
+        if face := next(filter(None, follow_largest(detector, images)), None):
+            return face.box[2] / math.sqrt(math.prod(images[0].shape[:2]))
     return 0

@@ -9,16 +9,16 @@ import numpy as np
 from facefold.datasets.dataset import Samples
 from facefold.errors import UserError
 
-# The sorted, distinct values of `checksum` over the rows of fer2013.csv. They hold no picture.
+# The sorted, distinct values of `checksum` over the rows of fer2013.csv. They hold no image.
 CHECKSUMS = Path(__file__).with_name("fer2013_checksums.npy")
 _EMOTIONS = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
 _CODES = {str(code): label for code, label in enumerate(_EMOTIONS)}
 _ROWS_A_CODE = 200
 
 
-def checksum(code: str, picture: np.ndarray) -> int:
-    """Of the code too: the same pictures also circulate under other codes."""
-    return zlib.crc32(picture.tobytes(), zlib.crc32(code.encode()))
+def checksum(code: str, image: np.ndarray) -> int:
+    """Of the code too: the same images also circulate under other codes."""
+    return zlib.crc32(image.tobytes(), zlib.crc32(code.encode()))
 
 
 def is_fer2013(samples: Samples) -> bool:
@@ -28,8 +28,8 @@ def is_fer2013(samples: Samples) -> bool:
     return all(_share_known(pixels, rows, code) > 0.5 for code, rows in rows_by_code.items())
 
 
-def has_its_pictures(samples: Samples) -> bool:
-    """Whether more than a stray few pictures are FER-2013's, whatever they are labelled here."""
+def has_its_images(samples: Samples) -> bool:
+    """Whether more than a stray few images are FER-2013's, whatever they are labelled here."""
     pixels = np.asarray(samples.pixels)
     return sum(_share_known(pixels, np.arange(len(pixels)), code) for code in _CODES) > 0.05
 

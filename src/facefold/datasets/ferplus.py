@@ -1,4 +1,4 @@
-"""FER+ (Barsoum et al. 2016): ten raters' votes on each picture of FER-2013."""
+"""FER+ (Barsoum et al. 2016): ten raters' votes on each image of FER-2013."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -50,7 +50,7 @@ def read(tree: Tree, disputed: bool = False) -> Samples:
 
 
 class WithDisputed:
-    """Also the training pictures on which raters disagree: their votes still teach, and many are
+    """Also the training images on which raters disagree: their votes still teach, and many are
     for the rare classes. Validation and test are FER+'s own."""
 
     def recognise(self, tree: Tree) -> bool:
@@ -62,19 +62,19 @@ class WithDisputed:
 
 def _from_tables(tree: Tree) -> tuple[Samples, np.ndarray]:
     tables = tree.named(VOTES_TABLE)
-    pictures = find_tables(replace(tree, chosen=None) if recognise(tree) else tree)
-    if not tables or not pictures:
+    images = find_tables(replace(tree, chosen=None) if recognise(tree) else tree)
+    if not tables or not images:
         raise UserError(
-            f"FER+ needs the votes in {VOTES_TABLE} and the pictures in fer2013.csv; "
+            f"FER+ needs the votes in {VOTES_TABLE} and the images in fer2013.csv; "
             f"put both in {tree.root}."
         )
     path = tree.root / tables[0]
     table = read_numbered(path, ["usage", *_VOTES])
-    samples = read_tables(tree, pictures)
-    # Rows correspond by position. The number in a picture's name is not its row.
+    samples = read_tables(tree, images)
+    # Rows correspond by position. The number in an image's name is not its row.
     if table["usage"].str.lower().map(SPLITS).tolist() != list(samples.rows.get("split", [])):
         raise UserError(
-            f"{path} ({len(table):,} rows) does not match {pictures[0]} ({len(samples.rows):,} "
+            f"{path} ({len(table):,} rows) does not match {images[0]} ({len(samples.rows):,} "
             "rows) row for row; use both files whole and unsorted."
         )
     return replace(samples, tables=tables[:1]), _counts(path, table)

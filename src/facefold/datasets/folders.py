@@ -39,7 +39,7 @@ def read(tree: Tree) -> Samples:
     rows, notes = tidy(rows if splits else rows.drop(columns="split"))
     if clips:
         stills = _pattern(clips[0], names[clips[0]][0], bool(splits))
-        notes += listed("Folders of numbered pictures, read as one clip each", clips)
+        notes += listed("Folders of numbered images, read as one clip each", clips)
         notes.append(f"If they are separate photos, give --pattern '{stills}'.")
     below = sorted({parts[1] for parts in names.values() if len(parts) > 1})
     if common_role(below) == "people" and not below[0].isdigit():
@@ -82,7 +82,7 @@ def _share_a_container(paths: list[list[str]]) -> bool:
 
 
 def _pattern(folder: str, label: str, has_splits: bool) -> str:
-    """The pattern that reads each picture in such a folder as a still."""
+    """The pattern that reads each image in such a folder as a still."""
     parts = folder.split("/")
     fields = ["*"] * len(parts)
     if has_splits:

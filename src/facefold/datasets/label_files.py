@@ -14,7 +14,7 @@ from facefold.datasets.lists import LIST_SUFFIXES, first_paths, read_list
 from facefold.datasets.matching import NAMING, PATH, without_extension
 from facefold.datasets.names import code_of, label_key
 from facefold.datasets.roles import common_role, expression_in, folder_of, splits_in
-from facefold.datasets.shards import picture_column, without_shard_number
+from facefold.datasets.shards import image_column, without_shard_number
 from facefold.datasets.tables import (
     PREDICT_COLUMNS,
     TABLE_SUFFIXES,
@@ -189,7 +189,7 @@ def _is_label_table(path: Path) -> bool:
     try:
         if path.name == ONE_HOT:
             return bool(header_of(path, [PATH]))
-        header = header_of(path, [LABEL] if picture_column(path) else [PATH, LABEL])
+        header = header_of(path, [LABEL] if image_column(path) else [PATH, LABEL])
     except UserError:
         return path.name != without_shard_number(path.name)  # For others, see refuse_faulty.
     return bool(header) and not PREDICT_COLUMNS.issubset(header) and "finding" not in header

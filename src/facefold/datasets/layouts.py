@@ -150,5 +150,5 @@ def _nothing_found(trees: list[Tree], what: str) -> UserError:
     if archives := [file for file in tree.files if is_archive(Path(file))]:
         cure = f"unpack {archives[0]} first"
     else:
-        cure = "it has no pictures or videos, so check the path"
+        cure = "it has no images or videos, so check the path"
     return UserError(f"{tree.root} holds {what}; {cure}.")

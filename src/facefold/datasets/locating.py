@@ -28,7 +28,7 @@ def locate(tree: Tree, folder: Path, rows: pd.DataFrame) -> tuple[list[str], lis
         raise UserError(f"{(paths == '').idxmax()} has no path; give every row one.")
     start = tree.base.absolute() if tree.base else folder
     if not start.is_dir():
-        raise UserError(f"{start} is no folder; give --images the one that holds the pictures.")
+        raise UserError(f"{start} is no folder; give --images the one that holds the images.")
     if sources := _as_written(tree.root, start, paths):
         return sources, [], tree.base is None and not any(map(_leaves, paths))
     for place in [start] if tree.base else _places(tree, folder):
@@ -43,7 +43,7 @@ def locate(tree: Tree, folder: Path, rows: pd.DataFrame) -> tuple[list[str], lis
 
 
 def _places(tree: Tree, folder: Path) -> list[Path]:
-    """Where else to look. Above a table that was given, no further than the first pictures, as
+    """Where else to look. Above a table that was given, no further than the first images, as
     the next folder may hold another set with the same names."""
     if not tree.chosen:
         return list(dict.fromkeys([tree.root, folder]))
@@ -65,7 +65,7 @@ def _as_written(root: Path, start: Path, paths: pd.Series) -> list[str]:
     for where, text, source in zip(paths.index, paths, sources, strict=True):
         if not is_media(Path(source)) and not (root / source).is_dir():
             raise UserError(
-                f"{where} names '{text}', which is no picture, video or folder of frames; "
+                f"{where} names '{text}', which is no image, video or folder of frames; "
                 "give a file's name with its extension."
             )
     return sources

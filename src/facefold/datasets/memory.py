@@ -56,7 +56,7 @@ def raw_from_arrays(
     *,
     optional_labels: bool = False,
 ) -> RawData:
-    """Face crops, or whole pictures if `preparation` names a detector.
+    """Face crops, or whole images if `preparation` names a detector.
 
     `images` is uint8 (N, H, W), (N, H, W, C) or (N, T, H, W, C), in RGB order, or a list of such
     samples or of PIL images. `labels`, `subjects` and each of `columns` hold a value a sample.

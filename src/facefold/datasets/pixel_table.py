@@ -1,4 +1,4 @@
-"""The CSV form of FER-2013: a row for each square picture, its grey values separated by spaces."""
+"""The CSV form of FER-2013: a row for each square image, its grey values separated by spaces."""
 
 import bz2
 import gzip
@@ -34,7 +34,7 @@ def read_header(path: Path) -> list[str]:
 
 
 def read_pixel_table(path: Path, cache: Path | None) -> tuple[pd.DataFrame, np.ndarray]:
-    """The other columns as text, indexed by line number, and the pictures: (N, S, S) uint8."""
+    """The other columns as text, indexed by line number, and the images: (N, S, S) uint8."""
     if cache is None or path.suffix.lower() not in _OPENERS:
         return _read(path)
     # Decompressing takes many times as long as parsing, so the result is kept.
@@ -79,7 +79,7 @@ def _read(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def _parse(texts: list[bytes], side: int) -> np.ndarray | None:
-    """The values of some pictures in one flat array, or None if any picture is faulty.
+    """The values of some images in one flat array, or None if any image is faulty.
 
     Every byte is treated as if it were a number's last digit, in a few passes that NumPy
     vectorises, and then the real last digits are picked. No number is parsed on its own.

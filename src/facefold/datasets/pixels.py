@@ -8,7 +8,7 @@ import pandas as pd
 
 from facefold.datasets.columns import LABEL, named_columns, tidy
 from facefold.datasets.dataset import Samples
-from facefold.datasets.fer2013_codes import has_its_pictures, is_fer2013, with_names
+from facefold.datasets.fer2013_codes import has_its_images, is_fer2013, with_names
 from facefold.datasets.label_files import refuse_several, split_of_table
 from facefold.datasets.matching import PATH
 from facefold.datasets.pixel_table import SUFFIXES, read_header, read_pixel_table
@@ -29,12 +29,10 @@ def read(tree: Tree) -> Samples:
         return Samples(pd.DataFrame())
     samples = read_tables(tree, names)
     if tree.media and not tree.chosen:
-        samples.notes.append(f"The pictures come from {names[0]}, not from the files beside it.")
+        samples.notes.append(f"The images come from {names[0]}, not from the files beside it.")
     if not is_fer2013(samples):
-        # A model that was trained on FER-2013 has seen these pictures all the same.
-        return (
-            replace(samples, layout="fer2013-relabelled") if has_its_pictures(samples) else samples
-        )
+        # A model that was trained on FER-2013 has seen these images all the same.
+        return replace(samples, layout="fer2013-relabelled") if has_its_images(samples) else samples
     if tree.named(VOTES_TABLE):
         samples.notes.append("These are the original labels; --layout ferplus reads FER+'s.")
     return with_names(samples)
@@ -54,7 +52,7 @@ def find_tables(tree: Tree) -> list[str]:
             if is_published:
                 raise
             continue
-        # Beside a path, "pixels" gives a picture's size.
+        # Beside a path, "pixels" gives an image's size.
         if "pixels" in header and header.isdisjoint(PATH) and name.rpartition(".")[0] not in ranks:
             has_split = not header.isdisjoint(["usage", "split"])
             ranks[name] = (not header.isdisjoint(LABEL), has_split, is_published)
@@ -68,24 +66,22 @@ def read_tables(tree: Tree, names: list[str]) -> Samples:
     """Labels stay as the tables have them. A sample's id is its place among all rows."""
     refuse_several(tree, names)
     parts = []
-    pictures: list[np.ndarray] = []
+    images: list[np.ndarray] = []
     notes: list[str] = []
     for name in names:
         path = tree.root / name
         if set(read_header(path)).isdisjoint(LABEL):
-            raise UserError(f"{path} has pictures but no labels; add a column 'emotion'.")
+            raise UserError(f"{path} has images but no labels; add a column 'emotion'.")
         table, pixels = read_pixel_table(path, tree.cache)
-        if pictures and pixels.shape[1:] != pictures[0].shape[1:]:
-            raise UserError(
-                f"{name} and {names[0]} differ in the size of their pictures; give one."
-            )
+        if images and pixels.shape[1:] != images[0].shape[1:]:
+            raise UserError(f"{name} and {names[0]} differ in the size of their images; give one.")
         usual = table.rename(columns={"emotion": "label", "usage": "split"})
         rows = named_columns(usual if usual.columns.is_unique else table, str(path), notes)
         if len(names) > 1 and "split" not in rows:
             rows["split"] = split_of_table(name)
         parts.append(rows.assign(source=name).set_axis([f"{path}, row {n}" for n in rows.index]))
-        pictures.append(pixels)
+        images.append(pixels)
     rows, tidied = tidy(pd.concat(parts).fillna(""))
     rows["id"] = [f"{row:05d}" for row in range(len(rows))]
-    pixels = np.concatenate(pictures) if len(pictures) > 1 else pictures[0]
+    pixels = np.concatenate(images) if len(images) > 1 else images[0]
     return Samples(rows, notes=notes + tidied, cropped=True, pixels=pixels)

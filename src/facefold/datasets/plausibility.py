@@ -187,7 +187,7 @@ def _camera_photos_as_frames(case: Evidence) -> str | None:
 
 def _photos_as_frames(case: Evidence) -> str | None:
     if look_like_photos(case.tree, case.clips):
-        return f"the numbered pictures in {first_few(case.clips)} may be frames of a clip or photos"
+        return f"the numbered images in {first_few(case.clips)} may be frames of a clip or photos"
     return None
 
 

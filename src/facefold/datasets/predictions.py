@@ -119,7 +119,7 @@ def _of_predict(
     all_times = faces["time"][largest.index].to_numpy()
     for source, places in largest.groupby("source", sort=False).indices.items():
         numbers, times = largest.index.to_numpy()[places], all_times[places]
-        # A picture may be one frame of a sample that is a folder.
+        # An image may be one frame of a sample that is a folder.
         rows = finder.find(source) or finder.find(source.rpartition("/")[0] or source)
         if len(set(sources[rows])) > 1 or not (rows or subset or finder.lies_beside(source)):
             raise finder.unknown(f"{name}, row {numbers[0]}", source)

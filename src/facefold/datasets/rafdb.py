@@ -50,7 +50,7 @@ def read(tree: Tree) -> Samples:
     if not tables:
         return Samples(found.assign(source=images["source"]), cropped=cropped)
     found = found.drop_duplicates().merge(images, on="id", how="left")
-    # A listed picture that is missing keeps its row, under the name that it should have.
+    # A listed image that is missing keeps its row, under the name that it should have.
     source, example = images.iloc[0]
     expected = found["id"].map(lambda name: source.replace(example, name))
     return Samples(found.assign(source=found["source"].fillna(expected)), tables, cropped=cropped)

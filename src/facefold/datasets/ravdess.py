@@ -24,5 +24,5 @@ def read(tree: Tree) -> Samples:
     for column, meanings in _MEANINGS.items():
         rows[column] = [meanings[int(code) - 1] for code in rows[column]]
     rows["sex"] = ["male" if int(actor) % 2 else "female" for actor in rows["subject"]]
-    # Each trial is published with sound (modality 01) and without (02): the same pictures.
+    # Each trial is published with sound (modality 01) and without (02): the same images.
     return Samples(rows.drop(columns="modality"), repeats="second copies of a trial")

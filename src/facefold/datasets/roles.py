@@ -23,7 +23,7 @@ _OTHER_ROLES = {
     "dates": r"(\w+ )?((19|20)\d\d \d\d?( \d\d?)?|\d\d? \d\d? (19|20)\d\d|(19|20)\d{6})( .*)?",
     "recordings": r"(take|clip|video|vid|seq|sequence|shot|scene|trial|rec|recording)( .*)? \d+",
     "parts of the set": r"(part|batch|fold|set|session|day|cam|camera|disk|run|shard) (\d+|[a-e])",
-    "kinds of file": r"(images?|imgs?|photos?|pictures?|pics|faces|frames|videos?|clips|media|data"
+    "kinds of file": r"(images?|imgs?|photos?|images?|pics|faces|frames|videos?|clips|media|data"
     r"|dataset|files|raw|originals?|crops|cropped|aligned|resized|augmented|thumbnails"
     r"|labels|annotations|unlabell?ed|unsorted|dcim|docs|assets|figures|plots|outputs?|results"
     r"|runs|logs|examples|samples|predictions)( \d+)?",

@@ -68,7 +68,7 @@ def _sample(
         for number, (pixels, face) in enumerate(zip(frames, faces, strict=True))
         if face
     ]
-    # Without a face the whole picture is kept, for the audit and the contact sheet alone.
+    # Without a face the whole image is kept, for the audit and the contact sheet alone.
     status = "ok" if seen else "no face"
     seen = seen or [(number, resize(pixels, size)) for number, pixels in enumerate(frames)]
     crops = np.empty(shape, np.uint8)

@@ -1,4 +1,4 @@
-"""Whether folders of numbered pictures hold the frames of a clip, or separate photos."""
+"""Whether folders of numbered images hold the frames of a clip, or separate photos."""
 
 import re
 from collections import Counter
@@ -23,8 +23,8 @@ _PHOTO = re.compile(
     r"|\D*(19|20)\d\d-?\d\d-?\d\d[-_ T]\d\d[-_.]?\d\d[-_.]?\d{2,5}\D*"
     r"|.* \(\d+\)"
 )
-_FEW = 12  # Pictures.
-_FOLDERS, _PICTURES = 8, 4  # How many are looked at.
+_FEW = 12  # Images.
+_FOLDERS, _IMAGES = 8, 4  # How many are looked at.
 # Correlations of thumbnails. Every tenth frame of a RAVDESS clip gives 0.99 with the next, two
 # photos of one person in the London set give 0.76, and crops of two people 0.61.
 _ALIKE, _NEARLY_EQUAL = 0.8, 0.9
@@ -40,7 +40,7 @@ def clip_folders(tree: Tree, folders: Sequence[str]) -> list[str]:
 
 
 def look_like_photos(tree: Tree, clips: Sequence[str]) -> bool:
-    """Whether pictures that no name calls frames are a person's few, or change too much."""
+    """Whether images that no name calls frames are a person's few, or change too much."""
     names = {folder: folder.rpartition("/")[2] for folder in clips}
     unsure = [
         folder
@@ -77,9 +77,9 @@ def _names_a_camera(path: Path) -> bool:
 
 
 def _likeness(tree: Tree, folder: str) -> list[float]:
-    """How each of the first pictures correlates with the next. Blank ones tell nothing."""
+    """How each of the first images correlates with the next. Blank ones tell nothing."""
     thumbnails = []
-    for name in tree.series[folder][:_PICTURES]:
+    for name in tree.series[folder][:_IMAGES]:
         with suppress(MediaError), open_image(tree.root / folder / name) as image:
             image.draft("L", (64, 64))
             thumbnails.append(np.asarray(image.convert("L").resize((16, 16)), float).ravel())

@@ -1,4 +1,4 @@
-"""Parquet files as Hugging Face writes them: pictures as bytes, class names in the schema."""
+"""Parquet files as Hugging Face writes them: images as bytes, class names in the schema."""
 
 import json
 import re
@@ -19,14 +19,14 @@ _SHARD = re.compile(r"(?P<stem>.*)-(?P<number>\d+)-of-(?P<count>\d+)(-\w+)?\.par
 
 
 @dataclass(frozen=True)
-class StoredPictures:
-    """Pictures that stay in their files until one is asked for."""
+class StoredImages:
+    """Images that stay in their files until one is asked for."""
 
     places: np.ndarray  # For each: its row group, among all files, and its row in that group.
     group: Callable[[int], Any]
 
     @classmethod
-    def of(cls, paths: Sequence[Path]) -> "StoredPictures":
+    def of(cls, paths: Sequence[Path]) -> "StoredImages":
         from pyarrow import parquet
 
         groups: list[tuple[Path, int]] = []
@@ -59,12 +59,12 @@ class StoredPictures:
         cell = self.group(place)[row].as_py()
         content = cell["bytes"] if isinstance(cell, dict) else cell
         if not content:
-            raise MediaError(Path("The picture"), "is not in the table; save it with its bytes.")
+            raise MediaError(Path("The image"), "is not in the table; save it with its bytes.")
         return decode_image(content)
 
 
-def picture_column(path: Path) -> str | None:
-    """The name of the column that holds the pictures, if this is such a file."""
+def image_column(path: Path) -> str | None:
+    """The name of the column that holds the images, if this is such a file."""
     if path.suffix.lower() != ".parquet":
         return None
     columns = _binary_columns(_schema(path))
@@ -73,8 +73,8 @@ def picture_column(path: Path) -> str | None:
     return columns[0] if columns else None
 
 
-def picture_names(path: Path, column: str) -> list[str]:
-    """For each row, the name of the file that its picture came from, or ""."""
+def image_names(path: Path, column: str) -> list[str]:
+    """For each row, the name of the file that its image came from, or ""."""
     from pyarrow import parquet
 
     with faults_named(path), parquet.ParquetFile(path) as file:

@@ -46,8 +46,8 @@ def read(tree: Tree) -> Samples:
     splits = [split_of_table(name) for name in names]
     if len(set(splits)) == 1:
         splits = [None] * len(names)  # One split alone divides nothing.
-    if all(shards.picture_column(tree.root / name) for name in names):
-        return _with_pictures(tree, names, splits)
+    if all(shards.image_column(tree.root / name) for name in names):
+        return _with_images(tree, names, splits)
     parts = []
     notes: list[str] = []
     for name, split in zip(names, splits, strict=True):
@@ -87,7 +87,7 @@ def _from_one_hot(path: Path, notes: list[str]) -> pd.DataFrame:
     if faulty.any():
         raise UserError(
             f"{path}, row {faulty.idxmax()} does not mark one class with 1 and the others with 0; "
-            "give each picture one label."
+            "give each image one label."
         )
     notes += listed("Left out as unlabelled", paths[counts == 0].tolist())
     labels = [marks.columns[column] for column in np.nonzero((marks == "1").to_numpy())[1]]
@@ -158,28 +158,28 @@ def _joined(parts: list[Samples], notes: list[str]) -> Samples:
     return Samples(rows, notes=list(dict.fromkeys(notes)), movable=movable)
 
 
-def _with_pictures(tree: Tree, names: list[str], splits: list[str | None]) -> Samples:
-    """Parquet files that hold the pictures. A sample's id is its file and row: `a.parquet#0`."""
+def _with_images(tree: Tree, names: list[str], splits: list[str | None]) -> Samples:
+    """Parquet files that hold the images. A sample's id is its file and row: `a.parquet#0`."""
     if tree.base:
-        raise UserError(f"{names[0]} holds its pictures, so --images has no effect; drop it.")
+        raise UserError(f"{names[0]} holds its images, so --images has no effect; drop it.")
     notes = shards.lacking_shards(names)
     parts, kept = [], []
     for name, split in zip(names, splits, strict=True):
         path = tree.root / name
-        column = shards.picture_column(path) or ""
-        files = np.array(shards.picture_names(path, column), object)
+        column = shards.image_column(path) or ""
+        files = np.array(shards.image_names(path, column), object)
         table = read_numbered(path, [LABEL]).drop(columns=column.lower())
         table = _decoded(path, table.set_axis(table.index - 2), notes)
         kept.append(np.isin(np.arange(len(files)), table.index))
         rows = _in_our_terms(table, path, split, notes)
-        # Predictions may name a picture as its table does.
+        # Predictions may name an image as its table does.
         own_names = rows.pop("source") if "source" in rows else files[table.index]
         if "table_id" not in rows and any(own_names):
             rows["table_id"] = own_names
         width = len(str(len(files)))
         parts.append(rows.assign(source=name, id=[f"{name}#{n:0{width}}" for n in table.index]))
     rows, tidied = tidy(pd.concat(parts).fillna(""))
-    pixels = shards.StoredPictures.of([tree.root / name for name in names])[np.concatenate(kept)]
+    pixels = shards.StoredImages.of([tree.root / name for name in names])[np.concatenate(kept)]
     return Samples(rows, names, list(dict.fromkeys(notes)) + tidied, pixels=pixels)
 
 

@@ -52,7 +52,7 @@ class Tree:
 
     @cached_property
     def series(self) -> dict[str, list[str]]:
-        """The folders whose media are two or more numbered pictures, each with those in order."""
+        """The folders whose media are two or more numbered images, each with those in order."""
         folders = defaultdict(list)
         for file in self.media:
             folder, _, name = file.rpartition("/")

@@ -15,7 +15,7 @@ from facefold.records.run import DataInfo
 from facefold.report.wording import CONFIDENCE, estimate, markdown, percent
 from facefold.settings.recipe import Recipe
 
-_FER = "FER-2013 (Goodfellow et al. 2013), pictures from the web, published without a licence"
+_FER = "FER-2013 (Goodfellow et al. 2013), images from the web, published without a licence"
 _FERPLUS = f"{_FER}, with the FER+ votes of ten raters (Barsoum et al. 2016, MIT licence)"
 _TERMS = {
     "fer2013": _FER,
@@ -109,11 +109,11 @@ def imported_card(description: Description) -> str:
 
 def _opening(description: Description) -> list[str]:
     crops, side = description.crops, description.preprocessing.side
-    picture = f"{'grey' if description.preprocessing.grey else 'colour'} {side}x{side}"
-    sees = f"a {picture} face"
+    image = f"{'grey' if description.preprocessing.grey else 'colour'} {side}x{side}"
+    sees = f"a {image} face"
     if crops.frames > 1:
         count = description.preprocessing.frames
-        sees = f"{count} {picture} frames of a face, over {crops.seconds:.1f} s,"
+        sees = f"{count} {image} frames of a face, over {crops.seconds:.1f} s,"
     labels = ", ".join(map(markdown, description.labels))
     lines = [f"Classifies {sees} as one of: {labels}."]
     if description.centre_on:

@@ -80,13 +80,13 @@ def _read(path: Path) -> bytes:
 def _layout(shape: list[int | None], channels: int, size: int | None) -> tuple[bool, int]:
     if len(shape) != 4 or channels not in (shape[1], shape[3]):
         raise UserError(
-            f"The model takes {shape}, not a batch of pictures with {channels} channels; "
+            f"The model takes {shape}, not a batch of images with {channels} channels; "
             "check --channels."
         )
     first = shape[1] == channels
     sides = {side for side in (*(shape[2:] if first else shape[1:3]), size) if side}
     if len(sides) != 1:
-        raise UserError(f"The model takes {shape}; give its square pictures' side as --size.")
+        raise UserError(f"The model takes {shape}; give its square images' side as --size.")
     return first, sides.pop()
 
 
@@ -103,7 +103,7 @@ def _scaling(text: str, channels: str) -> tuple[list[float], list[float]]:
     lengths = {len(mean), len(deviation)} - {1, 1 if channels == "grey" else 3}
     if lengths or min(deviation) <= 0 or not np.isfinite([*mean, *deviation]).all():
         raise UserError(
-            f"The scaling '{text}' does not suit {channels} pictures: it needs one mean and one "
+            f"The scaling '{text}' does not suit {channels} images: it needs one mean and one "
             "positive deviation, or one of each a channel."
         )
     return mean, deviation

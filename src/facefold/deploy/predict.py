@@ -68,7 +68,7 @@ def predict(
 
         for moving, alike in groupby(sources, lambda source: source.moving):
             if not moving:
-                for rows in _pictures(predictor, list(alike), faults, progress):
+                for rows in _images(predictor, list(alike), faults, progress):
                     write(rows)
                 continue
             for source in alike:
@@ -92,7 +92,7 @@ def _summary(faults: list[MediaError], count: int, progress: Progress) -> UserEr
     return UserError(f"{len(faults)} of {count} files could not be read to their end.")
 
 
-def _pictures(
+def _images(
     predictor: Predictor, sources: list[Source], faults: list[MediaError], progress: Progress
 ) -> Iterator[list[Row]]:
     def work(span: slice) -> list[Row]:
@@ -105,13 +105,13 @@ def _pictures(
                 continue
             moment = Moment(0, 0.0, predictor(pixels), pixels)
             if source.annotated:
-                annotation.save_picture(moment, source.annotated)
+                annotation.save_image(moment, source.annotated)
             rows += rows_of(predictor, source.name, moment)
         return rows
 
     if len(sources) == 1:
         return filter(None, [work(slice(1))])
-    return filter(None, map_spans(work, len(sources), 4, "Pictures", progress))
+    return filter(None, map_spans(work, len(sources), 4, "Images", progress))
 
 
 def _video(
@@ -154,7 +154,7 @@ def _sources(inputs: Sequence[str], frame_folders: bool, annotate: Path | None) 
         if (number := camera_number(name)) is not None:
             yield Source(path, True, number)
         elif not path.exists():
-            raise UserError(f"{path} does not exist; give a picture, video or folder, or `camera`.")
+            raise UserError(f"{path} does not exist; give an image, video or folder, or `camera`.")
         elif not path.is_dir() or frame_folders:
             yield Source(path, path.is_dir() or is_clip(path))
         else:
@@ -162,7 +162,7 @@ def _sources(inputs: Sequence[str], frame_folders: bool, annotate: Path | None) 
             if annotate and not path.resolve().is_relative_to(drawn := annotate.resolve()):
                 files = [file for file in files if not file.resolve().is_relative_to(drawn)]
             if not files:
-                raise UserError(f"{path} holds no pictures or videos.")
+                raise UserError(f"{path} holds no images or videos.")
             yield from (Source(file, is_clip(file)) for file in files)
 
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from facefold.duplicates.align import align, blur, detail, inner, overlay
-from facefold.duplicates.pictures import is_flat, thumbnail
+from facefold.duplicates.images import is_flat, thumbnail
 from facefold.duplicates.residual import differences, quantile
 
-SAME_SCENE = 0.88  # The similarity below which two pictures are unrelated.
+SAME_SCENE = 0.88  # The similarity below which two images are unrelated.
 
 
 class Match(NamedTuple):

@@ -1,4 +1,4 @@
-"""A short code of a picture's edges that changes little when the picture is edited.
+"""A short code of an image's edges that changes little when the image is edited.
 
 Nine maps (edge strength, and four harmonics of edge direction) are each reduced to their ten
 smoothest spatial components. Every component is even or odd, so mirroring only flips signs.
@@ -21,10 +21,10 @@ MIRROR = np.outer(_MAP_SIGNS, (-1) ** _ACROSS).ravel().astype(np.int8)
 SIZE = len(MIRROR)
 
 
-def describe(pictures: np.ndarray) -> np.ndarray:
+def describe(images: np.ndarray) -> np.ndarray:
     """Float32 (N, S, S) -> (N, SIZE). A mirror image gives `MIRROR` times as much."""
-    smooth, slope, waves = _filters(pictures.shape[-1])
-    gradient = smooth @ pictures @ slope.T + 1j * (slope @ pictures @ smooth.T)
+    smooth, slope, waves = _filters(images.shape[-1])
+    gradient = smooth @ images @ slope.T + 1j * (slope @ images @ smooth.T)
     length = np.abs(gradient) + 1e-3
     direction = gradient * (1 / length)
     # Strength saturates, so neither contrast nor a watermark's hard edges count for much.
@@ -33,7 +33,7 @@ def describe(pictures: np.ndarray) -> np.ndarray:
     for _ in range(HARMONICS):
         harmonic = harmonic * direction
         maps += [harmonic.real, harmonic.imag]
-    return np.hstack([each.reshape(len(pictures), -1) @ waves for each in maps])
+    return np.hstack([each.reshape(len(images), -1) @ waves for each in maps])
 
 
 @cache
@@ -55,7 +55,7 @@ def both_ways(codes: np.ndarray) -> np.ndarray:
 
 def encode(descriptors: np.ndarray) -> np.ndarray:
     """Take out what all the faces share, and round: float32 (N, SIZE), overwritten -> int8."""
-    # A handful of pictures may all be copies, and their mean would leave nothing: shrink it.
+    # A handful of images may all be copies, and their mean would leave nothing: shrink it.
     descriptors -= descriptors.sum(axis=0) / (len(descriptors) + 10) * (MIRROR > 0)
     descriptors /= np.sqrt(np.einsum("nd,nd->d", descriptors, descriptors) + 1)
     return to_codes(descriptors)

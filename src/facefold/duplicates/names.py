@@ -26,7 +26,7 @@ _NO_STEMS = {"", "img", "image", "face", "pic", "photo"}  # What follows these i
 def shared_stems(*manifests: "pd.DataFrame") -> list[list[int]]:
     """The groups of samples with one label whose names differ only by such marks, each in the
     order of its numbers. Rows count through the manifests, laid end to end."""
-    import pandas as pd  # The processes that compare pictures load this package too.
+    import pandas as pd  # The processes that compare images load this package too.
 
     # A table of pixels, or a video cut into parts, is the source of many rows and names none.
     sources = [each["source"].mask(each["source"].duplicated(keep=False), "") for each in manifests]

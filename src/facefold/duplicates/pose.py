@@ -1,15 +1,15 @@
-"""A window on each picture that turns, grows and moves with it, so that augmentation drops out.
+"""A window on each image that turns, grows and moves with it, so that augmentation drops out.
 
 A linear model learns from the set itself how far a window is from the usual pose, and each window
 follows its advice until it rests (Xiong and De la Torre's supervised descent). It need not find
-the face. It need only come to rest at the same place in a picture and in its copy.
+the face. It need only come to rest at the same place in an image and in its copy.
 """
 
 import cv2
 import numpy as np
 
 from facefold.duplicates import descriptor
-from facefold.duplicates.pictures import SIDE, thumbnail
+from facefold.duplicates.images import SIDE, thumbnail
 
 WINDOW = 0.7  # Of the side: what a zoomed or turned copy still shows.
 MARGIN = 1.2
@@ -23,13 +23,13 @@ _MIRRORED_MOVE = np.array([-1, 1, -1, 1])
 
 class Poser:
     """A pose is two complex numbers: the window's place z, from -1 to 1, is `a z + b` in the
-    picture, which also runs from -1 to 1."""
+    image, which also runs from -1 to 1."""
 
-    def __init__(self, pictures: np.ndarray) -> None:
+    def __init__(self, images: np.ndarray) -> None:
         """Learn from some float32 thumbnails (N, SIDE, SIDE), moved at random."""
         moves = np.random.default_rng(0).uniform(-1, 1, (EXAMPLES, 4)) * _MOVES
         poses, parts = _moved(_start(EXAMPLES), moves), np.arange(EXAMPLES).reshape(-1, 128)
-        described = [describe(pictures[part % len(pictures)], poses[part]) for part in parts]
+        described = [describe(images[part % len(images)], poses[part]) for part in parts]
         features = np.vstack(described, dtype=float)
         # With the mirror images too, a mirrored copy comes to rest in the mirrored pose.
         features = np.vstack([features, features * descriptor.MIRROR])
@@ -38,29 +38,29 @@ class Poser:
         normal = features.T @ features + RIDGE * EXAMPLES * np.eye(features.shape[1])
         self.advice = np.linalg.solve(normal, -features.T @ moves)
 
-    def __call__(self, pictures: np.ndarray) -> np.ndarray:
+    def __call__(self, images: np.ndarray) -> np.ndarray:
         """The poses (N, 2) of thumbnails."""
-        poses = _start(len(pictures))
+        poses = _start(len(images))
         for _ in range(STEPS):
-            moves = describe(pictures, poses) @ self.advice[:-1] + self.advice[-1]
+            moves = describe(images, poses) @ self.advice[:-1] + self.advice[-1]
             poses = _moved(poses, DAMPING * moves)
         return poses
 
 
-def describe(pictures: np.ndarray, poses: np.ndarray) -> np.ndarray:
+def describe(images: np.ndarray, poses: np.ndarray) -> np.ndarray:
     """The descriptors of the windows on thumbnails."""
     warps = _warps(poses, PIXELS, SIDE)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    windows = np.empty((len(pictures), PIXELS, PIXELS), np.float32)
-    for picture, warp, window in zip(pictures, warps, windows, strict=True):
-        cv2.warpAffine(picture, warp, window.shape, window, flags, _BORDER)
+    windows = np.empty((len(images), PIXELS, PIXELS), np.float32)
+    for image, warp, window in zip(images, warps, windows, strict=True):
+        cv2.warpAffine(image, warp, window.shape, window, flags, _BORDER)
     return descriptor.describe(windows)
 
 
 def cut(clip: np.ndarray, pose: np.ndarray) -> np.ndarray:
     """The window, and a margin to align it by: uint8 (T, S, S, C) -> grey float32 (T, 96, 96, 1).
 
-    Small pictures are enlarged too. Comparing then blurs them less, and their noise stays noise.
+    Small images are enlarged too. Comparing then blurs them less, and their noise stays noise.
     """
     side = 2 * SIDE
     warp = _warps(pose[None] * [MARGIN, 1], side, side)[0]
@@ -78,7 +78,7 @@ def differ(first: np.ndarray, second: np.ndarray) -> bool:
 
 
 def _warps(poses: np.ndarray, pixels: int, side: int) -> np.ndarray:
-    """Affine maps (N, 2, 3) from windows of `pixels` into pictures of `side`."""
+    """Affine maps (N, 2, 3) from windows of `pixels` into images of `side`."""
     turn = poses[:, 0] * side / pixels
     origin = poses[:, 1] * side / 2 + (1 + 1j) * (side - 1 - turn * (pixels - 1)) / 2
     columns = np.stack([turn, 1j * turn, origin], axis=1)

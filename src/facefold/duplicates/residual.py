@@ -1,6 +1,6 @@
-"""What is left of the difference between two pictures once editing is accounted for.
+"""What is left of the difference between two images once editing is accounted for.
 
-An edit moves the whole picture at once, and adds noise or covers a part. Between two shots the
+An edit moves the whole image at once, and adds noise or covers a part. Between two shots the
 lids, lips and hair each move a little on their own.
 """
 
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from facefold.duplicates.align import blur, inner, overlay, rescale
-from facefold.duplicates.pictures import SIDE, thumbnail
+from facefold.duplicates.images import SIDE, thumbnail
 
 _INNER = len(inner(np.empty((SIDE, SIDE))))
 _ROW, _COLUMN = np.mgrid[:_INNER, :_INNER].reshape(2, -1).astype(np.float32)
@@ -34,7 +34,7 @@ def differences(
     scale, sigma = (2, 1.2) if min(len(first), len(second)) > SIDE else (1, 0.96)
     target, source = (thumbnail(frame, scale * SIDE) for frame in (first, second))
     value, dx, dy, curvature = _derivatives(inner(blur(target, sigma)), scale)
-    # A tone curve is a sum of these powers. It acted on the sharp picture, so blur comes last.
+    # A tone curve is a sum of these powers. It acted on the sharp image, so blur comes last.
     grey = source.clip(0) / 255
     linear = blur(255 * grey, sigma)
     powers = blur(255 * cv2.merge([np.sqrt(grey), grey**2, np.square(grey**2)]), sigma)
@@ -86,8 +86,8 @@ def _residual(
     return residual
 
 
-def _derivatives(picture: np.ndarray, scale: int) -> list[np.ndarray]:
+def _derivatives(image: np.ndarray, scale: int) -> list[np.ndarray]:
     """Value, slopes per pixel at SIDE and Laplacian, at every `scale`-th pixel, each flat."""
-    dx = cv2.Sobel(picture, -1, 1, 0, ksize=1, scale=scale / 2)
-    dy = cv2.Sobel(picture, -1, 0, 1, ksize=1, scale=scale / 2)
-    return [m[::scale, ::scale].ravel() for m in (picture, dx, dy, cv2.Laplacian(picture, -1))]
+    dx = cv2.Sobel(image, -1, 1, 0, ksize=1, scale=scale / 2)
+    dy = cv2.Sobel(image, -1, 0, 1, ksize=1, scale=scale / 2)
+    return [m[::scale, ::scale].ravel() for m in (image, dx, dy, cv2.Laplacian(image, -1))]

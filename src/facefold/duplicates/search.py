@@ -1,4 +1,4 @@
-"""The search for near copies: among the pictures as they are, and again in a common pose."""
+"""The search for near copies: among the images as they are, and again in a common pose."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -8,17 +8,17 @@ import numpy as np
 from facefold.duplicates import descriptor, pose
 from facefold.duplicates.compare import SAME_SCENE, Match
 from facefold.duplicates.groups import connected_groups
+from facefold.duplicates.images import Samples, thumbnail
 from facefold.duplicates.index import Index
 from facefold.duplicates.pairs import Comparison, Pair, compare_pairs
-from facefold.duplicates.pictures import Samples, thumbnail
 from facefold.parallel import map_spans
 from facefold.progress import Progress
 
 NEIGHBOURS, POSED_NEIGHBOURS = 4, 2
 # In a small set we can afford to look past a sitter's retakes, which outrank a re-cropped copy.
 SMALL_SET, SMALL_SET_NEIGHBOURS = 1000, 8  # In frames, and neighbours.
-MIN_COSINE = 0.68  # Of two codes, for their pictures to be compared.
-MIN_NEAREST_COSINE = 0.6  # The same, for a picture's nearest neighbour.
+MIN_COSINE = 0.68  # Of two codes, for their images to be compared.
+MIN_NEAREST_COSINE = 0.6  # The same, for an image's nearest neighbour.
 MIN_HINTED_SIMILARITY = 0.8
 PLAIN_DRIFT = 0.3  # A pair that shows more as it is has moved, in any pose.
 CHUNK = 256  # Frames described at once.
@@ -153,7 +153,7 @@ def _candidates(
     mirrored: np.ndarray,
     nearest_cosine: float,
 ) -> set[Pair]:
-    """The pairs in the result of a search whose codes are near enough to compare the pictures."""
+    """The pairs in the result of a search whose codes are near enough to compare the images."""
     near = cosines >= MIN_COSINE
     near[:, 0] = cosines[:, 0] >= nearest_cosine
     ends = np.sort([queries[near.nonzero()[0]], targets[found[near]]], axis=0)

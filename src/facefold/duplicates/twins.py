@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from facefold.duplicates.images import Samples, is_blank
 from facefold.duplicates.pairs import Pair
-from facefold.duplicates.pictures import Samples, is_blank
 from facefold.duplicates.search import near_pairs
 from facefold.progress import SILENT, Progress
 
@@ -89,7 +89,7 @@ def _pair_repeats(pairs: dict[Pair, float], original: np.ndarray) -> dict[Pair, 
 
 def _table(pairs: dict[Pair, float], offset: int) -> Twins:
     """Sorted arrays, with `offset` taken off the second rows."""
-    # A symmetric picture matches both ways round: keep the better, and on a tie the unmirrored.
+    # A symmetric image matches both ways round: keep the better, and on a tie the unmirrored.
     ranked = sorted(pairs, key=lambda pair: (pairs[pair], not pair[2]))
     kept = sorted({pair[:2]: pair for pair in ranked}.values())
     first, second, mirrored = np.array(kept, np.int64).reshape(-1, 3).T

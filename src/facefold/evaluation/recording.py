@@ -87,7 +87,7 @@ def score_and_write(
     audit = cached_audit(selection.sets[-1 if selection.has_test_set else 0], progress)
     usable = np.flatnonzero(selection.manifest["status"] == "ok")
     some = selection.thumbnails(usable[:: max(1, len(usable) // 256)])
-    pictures = {
+    images = {
         "mistakes": selection.thumbnails(mistakes["row"].to_numpy(int)),
         "suspects": audit.suspects,
         "groups": audit.groups,
@@ -107,7 +107,7 @@ def score_and_write(
         "doubts": doubts.to_dict("records"),
         "saliency": list(gathered.saliency),
     }
-    return write_record(folder, run, frames, pictures, weights)
+    return write_record(folder, run, frames, images, weights)
 
 
 def _describe(data: Dataset, tensors: Tensors | None) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from facefold.faces.region import Region, to_grey
 
 
 class Cascade(threading.local):
-    """A classifier keeps the picture that it works on, so each thread loads its own."""
+    """A classifier keeps the image that it works on, so each thread loads its own."""
 
     def __init__(self, name: str) -> None:
         # On Windows, OpenCV cannot open a path that has accents.

@@ -1,4 +1,4 @@
-"""The common crop: the framing of FER-2013's pictures, which every detector is calibrated to."""
+"""The common crop: the framing of FER-2013's images, which every detector is calibrated to."""
 
 import cmath
 import math
@@ -11,7 +11,7 @@ from facefold.faces.region import Region
 Point = tuple[float, float]
 Eyes = tuple[complex, complex]
 
-# Where the eyes lie in FER-2013's training pictures, as fractions of the side.
+# Where the eyes lie in FER-2013's training images, as fractions of the side.
 EYE_HEIGHT = 0.395
 EYE_DISTANCE = 0.37
 EYE_OFFSETS = tuple(complex(side * EYE_DISTANCE / 2, EYE_HEIGHT - 0.5) for side in (-1, 1))
@@ -20,7 +20,7 @@ EYE_OFFSETS = tuple(complex(side * EYE_DISTANCE / 2, EYE_HEIGHT - 0.5) for side 
 @dataclass(frozen=True)
 class Face:
     box: tuple[float, float, float, float]  # x, y, width and height of the common crop, upright.
-    eyes: tuple[Point, Point] | None  # First the eye on the left of an upright picture.
+    eyes: tuple[Point, Point] | None  # First the eye on the left of an upright image.
     score: float  # From 0 to 1; comparable only within one detector.
 
     @classmethod

@@ -1,6 +1,6 @@
 """What all detectors share: a coarse search for candidates, then a close look at each.
 
-The close look always sees the face level and at one size, whatever the picture. That makes boxes
+The close look always sees the face level and at one size, whatever the image. That makes boxes
 and eyes repeatable, rejects false candidates, and is all that following a known face costs.
 """
 
@@ -23,7 +23,7 @@ MORE_LOOKS = 3
 
 
 class Detector(ABC):
-    """Finds faces in uint8 (H, W, 3) RGB or (H, W) grey pictures, from any number of threads."""
+    """Finds faces in uint8 (H, W, 3) RGB or (H, W) grey images, from any number of threads."""
 
     name: str
     window: int  # Pixels that a face needs in a scan.
@@ -74,7 +74,7 @@ class Detector(ABC):
         return next(filter(None, looks), None)
 
     def bands(self, height: int, width: int) -> list[float]:
-        """The smallest face, in pixels, of each scan that a picture of this size needs."""
+        """The smallest face, in pixels, of each scan that an image of this size needs."""
         sizes = (min(height, width) / BAND**step for step in (1, 2, 3))
         return [max(size, self.smallest) for size in sizes if size * BAND > 1.2 * self.smallest]
 
@@ -117,8 +117,8 @@ class Detector(ABC):
             yield faces
 
 
-class WholePicture(Detector):
-    """For pictures that are face crops already."""
+class WholeImage(Detector):
+    """For images that are face crops already."""
 
     name = "none"
 

@@ -35,7 +35,7 @@ class Dlib(Detector):
         if blank.num_parts != 68:
             raise UserError(f"{weights} has {blank.num_parts} landmarks, not 68: give {FILE_NAME}.")
         self._hog = dlib.get_frontal_face_detector()
-        self._lock = threading.Lock()  # The detector keeps the picture that it works on.
+        self._lock = threading.Lock()  # The detector keeps the image that it works on.
 
     def scan(self, pixels: np.ndarray) -> list[Region]:
         with self._lock:

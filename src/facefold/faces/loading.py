@@ -6,7 +6,7 @@ from pathlib import Path
 
 from facefold.errors import UserError, suggest
 from facefold.faces import dlib_landmarks
-from facefold.faces.detector import Detector, WholePicture
+from facefold.faces.detector import Detector, WholeImage
 from facefold.faces.viola_jones import ViolaJones
 from facefold.faces.weights import FILE_NAME, cached_weights, fetch_weights, is_cached
 from facefold.faces.yunet import YuNet
@@ -25,7 +25,7 @@ def load_detector(name: str, weights: Path | None = None, progress: Progress = L
     if name in ("viola-jones", "none"):
         if weights is not None:
             raise UserError(f"Detector '{name}' takes no weights: drop them, or use yunet or dlib.")
-        return WholePicture() if name == "none" else ViolaJones()
+        return WholeImage() if name == "none" else ViolaJones()
     if weights is not None and not weights.is_file():
         raise UserError(f"The detector's weights {weights} are not a file: check the path.")
     if name == "yunet":

@@ -1,4 +1,4 @@
-"""A turned rectangle of a picture, and the warp that cuts it out.
+"""A turned rectangle of an image, and the warp that cuts it out.
 
 Points are complex numbers, x + iy, so that turning and scaling are one multiplication.
 Pixel (row, column) covers [column, column + 1) by [row, row + 1).
@@ -47,7 +47,7 @@ class Region:
     def cut(
         self, pixels: np.ndarray, columns: int, rows: int | None = None, *, samples: int = 4
     ) -> np.ndarray:
-        """The region as a level (rows, columns[, 3]) picture. Beyond an edge, the edge repeats.
+        """The region as a level (rows, columns[, 3]) image. Beyond an edge, the edge repeats.
 
         A warp only interpolates, so a pixel is the mean of up to `samples` by `samples` points.
         """
@@ -68,11 +68,11 @@ class Region:
         return cv2.resize(warped, (columns, rows), interpolation=cv2.INTER_AREA)
 
     def locate(self, point: complex, columns: int) -> complex:
-        """Where a point of the cut-out, `columns` wide, lies in the picture."""
+        """Where a point of the cut-out, `columns` wide, lies in the image."""
         return self.point(point / columns - complex(0.5, 0.5 * self.aspect))
 
     def place(self, found: "Region", columns: int) -> "Region":
-        """Where a square of the cut-out, `columns` wide, lies in the picture."""
+        """Where a square of the cut-out, `columns` wide, lies in the image."""
         return Region(self.locate(found.centre, columns), found.across * self.across / columns)
 
 

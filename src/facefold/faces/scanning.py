@@ -1,4 +1,4 @@
-"""Looks for new faces in video: now and then, and mostly where the picture has changed."""
+"""Looks for new faces in video: now and then, and mostly where the image has changed."""
 
 import math
 from collections.abc import Sequence
@@ -73,6 +73,6 @@ class Scanner:
         return found
 
 
-def _paint(picture: np.ndarray, centre: complex, radius: float) -> None:
+def _paint(image: np.ndarray, centre: complex, radius: float) -> None:
     middle = (round(centre.real), round(centre.imag))
-    cv2.circle(picture, middle, round(radius), (128, 128, 128), cv2.FILLED)
+    cv2.circle(image, middle, round(radius), (128, 128, 128), cv2.FILLED)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from facefold.faces.crop import Face
-from facefold.faces.detector import SAME_FACE, Detector, WholePicture
+from facefold.faces.detector import SAME_FACE, Detector, WholeImage
 from facefold.faces.following import may_have_moved
 from facefold.faces.region import Region, to_grey
 from facefold.faces.scanning import Scanner
@@ -30,7 +30,7 @@ class FaceTracker:
 
     def update(self, pixels: np.ndarray, time: float) -> list[tuple[int, Face]]:
         """Track numbers, from 1, and faces in the uint8 (H, W[, 3]) frame at `time` seconds."""
-        if isinstance(self._detector, WholePicture):
+        if isinstance(self._detector, WholeImage):
             return [(1, face) for face in self._detector.detect(pixels)]
         thumbnail = _thumbnail(pixels)
         if pixels.shape != self._shape or time < self._time or _is_cut(self._thumbnail, thumbnail):

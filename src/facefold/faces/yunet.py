@@ -100,7 +100,7 @@ def _run(network: cv2.FaceDetectorYN, pixels: np.ndarray) -> list[list[float]]:
     rows = network.detect(bgr)[1]
     if rows is None:
         return []
-    # On a picture of a few pixels it may answer with boxes that are no numbers, or empty.
+    # On an image of a few pixels it may answer with boxes that are no numbers, or empty.
     return rows[np.isfinite(rows).all(axis=1) & (rows[:, 3] > 0)].tolist()
 
 

@@ -13,11 +13,11 @@ BLOCK = 2
 _SPAN = 511  # A difference of two bytes lies in -255..255.
 
 
-def hog(pictures: np.ndarray) -> np.ndarray:
+def hog(images: np.ndarray) -> np.ndarray:
     """uint8 (N, S, S), S a multiple of 8, to float32 (N, (S/8 - 1)^2 * 36)."""
-    count, size, _ = pictures.shape
+    count, size, _ = images.shape
     side = size // CELL
-    pixels = pictures.astype(np.int32)
+    pixels = images.astype(np.int32)
     gradient = np.full(pixels.shape, 255 * _SPAN + 255, np.int32)
     gradient[:, 1:-1] += (pixels[:, 2:] - pixels[:, :-2]) * _SPAN
     gradient[:, :, 1:-1] += pixels[:, :, 2:] - pixels[:, :, :-2]

@@ -14,28 +14,28 @@ BINS = 59
 BLOCK = 16
 
 
-def lbp(pictures: np.ndarray, radius: int = 1) -> np.ndarray:
+def lbp(images: np.ndarray, radius: int = 1) -> np.ndarray:
     """uint8 (N, S, S), S a multiple of 16, to float32 (N, (S/16)^2 * 59).
 
     Each block's histogram sums to 1. Scaling the whole vector to 1 instead makes the values so
     small that no C of the usual grid can separate them.
     """
-    count, size, _ = pictures.shape
-    slots = cell_numbers(count, size, BLOCK) * BINS + lbp_codes(pictures, radius)
+    count, size, _ = images.shape
+    slots = cell_numbers(count, size, BLOCK) * BINS + lbp_codes(images, radius)
     counts = np.bincount(slots.ravel(), minlength=count * (size // BLOCK) ** 2 * BINS)
     return (counts.astype(np.float32) / BLOCK**2).reshape(count, -1)
 
 
-def lbp_codes(pictures: np.ndarray, radius: int) -> np.ndarray:
+def lbp_codes(images: np.ndarray, radius: int) -> np.ndarray:
     """Each pixel's pattern number, 0 to 58. Pixels beyond the border count as black."""
-    size = pictures.shape[1]
-    padded = np.pad(pictures, ((0, 0), (radius, radius), (radius, radius)))
-    patterns = np.zeros(pictures.shape, np.uint8)
+    size = images.shape[1]
+    padded = np.pad(images, ((0, 0), (radius, radius), (radius, radius)))
+    patterns = np.zeros(images.shape, np.uint8)
     for point in range(POINTS):
         angle = 2 * np.pi * point / POINTS
         down, across = np.round([-radius * np.sin(angle), radius * np.cos(angle)], 5)
         neighbours = _shift(_shift(padded, across, 2, size, radius), down, 1, size, radius)
-        patterns |= (neighbours >= pictures).view(np.uint8) << point
+        patterns |= (neighbours >= images).view(np.uint8) << point
     return _pattern_numbers().take(patterns)
 
 

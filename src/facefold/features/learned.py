@@ -6,7 +6,7 @@ from torch.nn.functional import avg_pool2d, normalize
 
 from facefold.networks.ferplus import pretrained_swiftnet
 from facefold.networks.frozen import Frozen
-from facefold.networks.tensors import to_pictures
+from facefold.networks.tensors import to_images
 
 _SIDE = 56  # A larger face is seen at this size and at its own.
 _MOST_CELLS = 7  # A side of a map, beyond which it is halved.
@@ -34,7 +34,7 @@ class LearnedDescriptor(Frozen):
 
     def _maps(self, clips: Tensor, side: int) -> list[Tensor]:
         """Each stage's maps, of all frames and then of their mirror images."""
-        images = to_pictures(clips, side)
+        images = to_images(clips, side)
         maps, layers = torch.cat([images, images.flip(-1)]), []
         for stage in self.stages:
             maps = stage(maps)

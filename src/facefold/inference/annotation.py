@@ -1,4 +1,4 @@
-"""Pictures and H.264 video with each face's box and label drawn in."""
+"""Images and H.264 video with each face's box and label drawn in."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ from facefold.outputs import DRAWN, writing
 if TYPE_CHECKING:
     from av.container import OutputContainer
 
-PICTURES, VIDEOS = (".jpg", ".jpeg", ".png", ".webp"), (".mp4",)
+IMAGES, VIDEOS = (".jpg", ".jpeg", ".png", ".webp"), (".mp4",)
 # Okabe and Ito's, which colour-blind people tell apart, in the order of the usual labels.
 COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#f0e442", "#56b4e9", "#e69f00", "#bbbbbb", "#3d95d1")
 _TICK = Fraction(1, 90_000)
@@ -43,25 +43,25 @@ def draw(moment: Moment, numbered: bool) -> Image.Image:
 
 
 def check_suffix(path: Path, video: bool) -> None:
-    suffixes = VIDEOS if video else PICTURES
+    suffixes = VIDEOS if video else IMAGES
     if path.suffix.lower() not in suffixes:
-        kind = "video" if video else "picture"
+        kind = "video" if video else "image"
         raise UserError(f"An annotated {kind} is saved as {', '.join(suffixes)}; rename {path}.")
 
 
-def save_picture(moment: Moment, path: Path) -> None:
+def save_image(moment: Moment, path: Path) -> None:
     with writing(path) as draft:
-        write_picture(draw(moment, numbered=len(moment.faces) > 1), draft)
+        write_image(draw(moment, numbered=len(moment.faces) > 1), draft)
 
 
-def write_picture(image: Image.Image, file: Path | BinaryIO, kind: str | None = None) -> None:
+def write_image(image: Image.Image, file: Path | BinaryIO, kind: str | None = None) -> None:
     exif = Image.Exif()
     exif[ExifTags.Base.Software] = DRAWN
     image.save(file, kind, quality=92, exif=exif)
 
 
 class Encoder:
-    """Pictures to a container's H.264 stream. Browsers need 4:2:0 colour, and so even sides."""
+    """Images to a container's H.264 stream. Browsers need 4:2:0 colour, and so even sides."""
 
     def __init__(
         self, file: "OutputContainer", name: Path, options: dict[str, str], period: float = 1 / 24

@@ -38,7 +38,7 @@ class Crops:
 
 @dataclass(frozen=True)
 class Adapter:
-    """How someone else's model takes pictures and gives its answers."""
+    """How someone else's model takes images and gives its answers."""
 
     channels_first: bool
     bgr: bool
@@ -47,8 +47,8 @@ class Adapter:
     gives_probabilities: bool = False
 
     def inputs(self, clips: np.ndarray) -> np.ndarray:
-        pictures = clips[:, 0, :, :, :: -1 if self.bgr else 1]
-        scaled = (pictures - np.array(self.mean)) / np.array(self.deviation)
+        images = clips[:, 0, :, :, :: -1 if self.bgr else 1]
+        scaled = (images - np.array(self.mean)) / np.array(self.deviation)
         return scaled.transpose(0, 3, 1, 2) if self.channels_first else scaled
 
     def logits(self, outputs: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ def camera_frames(number: int) -> Iterator[Frame]:
             delivered, bgr = capture.read()
             if not delivered and not index:
                 raise UserError(
-                    f"Camera {number} gives no picture; check that it is connected, "
+                    f"Camera {number} gives no image; check that it is connected, "
                     "permitted, and not used by another program."
                 )
             if not delivered:

@@ -34,7 +34,7 @@ def box_of(face: Expression) -> Rectangle:
 
 
 def place_captions(faces: list[Expression], size: tuple[int, int], numbered: bool) -> list[Caption]:
-    """A caption for each face in a picture of `size`: the fullest for which there is room."""
+    """A caption for each face in an image of `size`: the fullest for which there is room."""
     boxes = [box_of(face) for face in faces]
     captions: list[Caption] = []
     for index, face in enumerate(faces):
@@ -49,7 +49,7 @@ def place_captions(faces: list[Expression], size: tuple[int, int], numbered: boo
 def _candidates(face: Expression, size: tuple[int, int], numbered: bool) -> Iterator[Caption]:
     """The best first. The last is a number within the box, which other captions keep clear of."""
     box, (width, height) = box_of(face), size
-    legible = max(_USUAL, max(size) // 70)  # Also once the picture is scaled to fit a screen.
+    legible = max(_USUAL, max(size) // 70)  # Also once the image is scaled to fit a screen.
     number = f"{face.track} " if numbered else ""
     full = f"{number}{face.label} {face.probabilities[face.label]:.0%}"
     texts = [(full, max(legible, face.box[2] // 9)), (number + face.label, legible)]

@@ -1,4 +1,4 @@
-"""Recognising expressions in pictures and video."""
+"""Recognising expressions in images and video."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ from facefold.parallel import ahead
 from facefold.progress import LOGGED, Progress
 from facefold.settings.defaults import SMOOTHING
 
-Picture = str | PathLike[str] | np.ndarray | Image.Image
+ImageLike = str | PathLike[str] | np.ndarray | Image.Image
 
 # Threads hand frames on in runs, which spares most of their switching, and the model gets a batch.
 _RUN_FRAMES, _RUN_BYTES = 8, 2**23
@@ -75,7 +75,7 @@ class Predictor:
         cropped: bool = False,
         smoothing: float = SMOOTHING,
         device: str | None = None,
-        centre_on: Picture | Iterable[Picture] | None = None,
+        centre_on: ImageLike | Iterable[ImageLike] | None = None,
         progress: Progress = LOGGED,
     ) -> None:
         if not 0 <= smoothing < math.inf:
@@ -89,28 +89,28 @@ class Predictor:
         if centre_on is not None or self.bundle.description.centre_on:
             self.bundle = self.bundle.centred(self._references(centre_on))
 
-    def _references(self, sources: Picture | Iterable[Picture] | None) -> Iterator[np.ndarray]:
+    def _references(self, sources: ImageLike | Iterable[ImageLike] | None) -> Iterator[np.ndarray]:
         if sources is None:
             name, count = self.bundle.description.name, self.bundle.description.centre_on
             raise UserError(
                 f"{name} adapts to one person; give {count} or more images or videos of theirs, "
                 "or a folder of them, with --centre-on."
             )
-        # One picture with an alpha channel must be refused, and not be read as a row a picture.
-        picture_ends = (), (1,), (2,), (3,), (4,)
-        is_batch = isinstance(sources, np.ndarray) and sources.shape[2:] not in picture_ends
+        # One image with an alpha channel must be refused, and not be read as a row an image.
+        image_ends = (), (1,), (2,), (3,), (4,)
+        is_batch = isinstance(sources, np.ndarray) and sources.shape[2:] not in image_ends
         is_one = isinstance(sources, str | PathLike | np.ndarray | Image.Image) and not is_batch
-        for source in cast(Iterable[Picture], [sources] if is_one else sources):
+        for source in cast(Iterable[ImageLike], [sources] if is_one else sources):
             own = Path(source) if isinstance(source, str | PathLike) else _pixels(source)
             yield from reference_crops(own, self.bundle, self.detector)
 
-    def __call__(self, picture: Picture) -> list[Expression]:
+    def __call__(self, image: ImageLike) -> list[Expression]:
         """The faces of one image, the largest first.
 
         Args:
-            picture: A file, a PIL image, or a uint8 array: (H, W, 3) in RGB order, or (H, W).
+            image: A file, a PIL image, or a uint8 array: (H, W, 3) in RGB order, or (H, W).
         """
-        pixels = _pixels(picture)
+        pixels = _pixels(image)
         most = 1 if self.bundle.description.centre_on else None
         faces = enumerate(self.detector.detect(pixels)[:most], 1)
         sightings = [sight(pixels, place, face, self.bundle.crops) for place, face in faces]
@@ -171,11 +171,11 @@ def _detector(
     return best_detector(progress)
 
 
-def _pixels(picture: Picture) -> np.ndarray:
-    if isinstance(picture, Image.Image):
-        return to_pixels(picture)
-    if isinstance(picture, np.ndarray):
-        return checked(picture)
-    if (path := Path(picture)).is_dir() or is_clip(path):
-        raise UserError(f"{path} is not one picture; for video, use `Predictor.frames`.")
+def _pixels(image: ImageLike) -> np.ndarray:
+    if isinstance(image, Image.Image):
+        return to_pixels(image)
+    if isinstance(image, np.ndarray):
+        return checked(image)
+    if (path := Path(image)).is_dir() or is_clip(path):
+        raise UserError(f"{path} is not one image; for video, use `Predictor.frames`.")
     return read_image(path)

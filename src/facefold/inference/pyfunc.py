@@ -26,7 +26,7 @@ class BundleModel:
         return Predictor(self._folder, cropped=cropped, centre_on=centre_on)
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """Paths, pictures, or a table whose first column holds them, to `predict`'s table."""
+        """Paths, images, or a table whose first column holds them, to `predict`'s table."""
         params = params or {}
         predictor = self._predictor(bool(params.get("cropped")), params.get("centre_on") or None)
         if isinstance(model_input, pd.DataFrame):
@@ -52,7 +52,7 @@ def _is_one(value: Any) -> bool:
 
 
 def _decoded(item: Any) -> Any:
-    """A path or a picture, from the forms in which JSON brings them to `mlflow models serve`."""
+    """A path or an image, from the forms in which JSON brings them to `mlflow models serve`."""
     if isinstance(item, list):
         item = np.array(item)
     if isinstance(item, np.ndarray) and item.ndim == 0:

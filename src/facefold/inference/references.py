@@ -32,7 +32,7 @@ def reference_crops(
 
 
 def _samples_in(folder: Path, bundle: Bundle) -> list[Path]:
-    """A model of clips takes no stills, so for it a folder of numbered pictures is a video."""
+    """A model of clips takes no stills, so for it a folder of numbered images is a video."""
     files = media_files(folder)
     if bundle.crops.frames == 1:
         return files

@@ -53,7 +53,7 @@ def checked(pixels: np.ndarray) -> np.ndarray:
         or not pixels.size
     ):
         raise UserError(
-            "A picture is a uint8 array, (height, width, 3) in RGB order or (height, width), "
+            "An image is a uint8 array, (height, width, 3) in RGB order or (height, width), "
             f"not {pixels.dtype} {pixels.shape}."
         )
     return np.ascontiguousarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)

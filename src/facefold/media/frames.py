@@ -30,7 +30,7 @@ class Clip(Protocol):
     times: np.ndarray
 
     def decode(self, indices: Sequence[int]) -> Iterator[Frame]:
-        """The frames at these rising, distinct indices, but for any that hold no picture."""
+        """The frames at these rising, distinct indices, but for any that hold no image."""
 
 
 class MediaError(UserError):

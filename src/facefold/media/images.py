@@ -1,4 +1,4 @@
-"""Pictures, as a viewer would show them: upright, opaque, 8 bits a channel."""
+"""Images, as a viewer would show them: upright, opaque, 8 bits a channel."""
 
 import struct
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from facefold.media.frames import MediaError, check_file, check_size, damaged, t
 # Content decides the format, whatever the extension says. Pillow knows more, but some of those
 # run outside programs. The commonest come first, which spares loading the other plugins.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "HEIF", "TIFF", "WEBP", "AVIF")
-# What sets a picture upright, for each EXIF orientation.
+# What sets an image upright, for each EXIF orientation.
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -28,14 +28,14 @@ _TURNS = {
 
 
 def read_image(path: Path) -> np.ndarray:
-    """The picture in a file: uint8 (H, W, 3) RGB, or (H, W) if it is stored as grey."""
+    """The image in a file: uint8 (H, W, 3) RGB, or (H, W) if it is stored as grey."""
     with open_image(path) as image:
         return _pixels_of_file(image, path.read_bytes)
 
 
 def decode_image(content: bytes) -> np.ndarray:
     """As `read_image`, for a file's content."""
-    with _opened(BytesIO(content), Path("The picture")) as image:
+    with _opened(BytesIO(content), Path("The image")) as image:
         return _pixels_of_file(image, lambda: content)
 
 
@@ -90,7 +90,7 @@ def _pixels_of_file(image: Image.Image, content: Callable[[], bytes]) -> np.ndar
 
 
 def open_image(path: Path) -> AbstractContextManager[Image.Image]:
-    """Open a picture. Whatever goes wrong while decoding it becomes a MediaError."""
+    """Open an image. Whatever goes wrong while decoding it becomes a MediaError."""
     check_file(path)
     return _opened(path, path)
 
@@ -105,7 +105,7 @@ def _opened(source: Path | BytesIO, path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise too_many_pixels(path) from None
     except UnidentifiedImageError:
-        cause = "is truncated or is no picture of a known format; save it as JPEG or PNG."
+        cause = "is truncated or is no image of a known format; save it as JPEG or PNG."
         raise MediaError(path, cause) from None
     except (MediaError, MemoryError):
         raise

@@ -24,7 +24,7 @@ def is_junk(name: str) -> bool:
 
 
 def is_media(path: Path) -> bool:
-    """Whether a file is a picture or a video, going by its name."""
+    """Whether a file is an image or a video, going by its name."""
     return path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES and not is_junk(path.name)
 
 
@@ -66,7 +66,7 @@ def frame_files(folder: Path) -> list[Path]:
 
 
 def numbered_series(names: Iterable[str]) -> list[str]:
-    """Names of pictures that differ only in their last number, by that number; or else none."""
+    """Names of images that differ only in their last number, by that number; or else none."""
     series, numbers = set(), {}
     for name in names:
         match = _NUMBERED.fullmatch(name.rpartition(".")[0])

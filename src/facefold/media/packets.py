@@ -23,7 +23,7 @@ class Packet(NamedTuple):
 def list_packets(
     path: Path, container: InputContainer, stream: av.VideoStream
 ) -> tuple[list[Packet], bool]:
-    """The picture's packets in decoding order, and whether the file flags any as corrupt."""
+    """The image's packets in decoding order, and whether the file flags any as corrupt."""
     kind = format_of(container)
     if is_cut_short(path, kind):
         raise damaged(path, "its end is missing")
@@ -48,7 +48,7 @@ def list_packets(
             packets.append(Packet(stamp, packet.dts, packet.pos, packet.is_keyframe, is_shown))
             keyframe, last = packet if packet.is_keyframe else keyframe, packet
 
-    # The sound may outlast the picture, so the end is that of the longest track.
+    # The sound may outlast the image, so the end is that of the longest track.
     lengths = [float(end * (container.streams[i].time_base or 0)) for i, end in ends.items()]
     if lengths and max(lengths) < min(0.9 * declared, declared - 0.25):
         raise damaged(path, f"it ends after {max(lengths):.1f} of {declared:.1f} s")
@@ -75,6 +75,6 @@ def _is_partial(stream: av.VideoStream, keyframe: av.Packet, last: av.Packet) ->
 
 def _is_badly_joined(path: Path, kind: str, packets: list[Packet]) -> bool:
     positions = [packet.position for packet in packets if packet.position is not None]
-    if kind == "mpegts":  # Where the picture moves to another track, FFmpeg holds a packet back.
+    if kind == "mpegts":  # Where the image moves to another track, FFmpeg holds a packet back.
         return any(later < earlier for earlier, later in pairwise(positions))
     return bool(positions) and hides_a_recording(path, kind, min(positions), max(positions))

@@ -1,4 +1,4 @@
-"""Clips made of pictures: a still, an animation, a folder of numbered frames."""
+"""Clips made of images: a still, an animation, a folder of numbered frames."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -14,7 +14,7 @@ from facefold.errors import UserError, first_line, suggest
 from facefold.networks.encoders import ENCODERS
 from facefold.networks.frozen import Frozen
 from facefold.networks.layers import evaluating
-from facefold.networks.tensors import to_pictures, to_sequence
+from facefold.networks.tensors import to_images, to_sequence
 
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
@@ -67,14 +67,14 @@ class Backbone(nn.Module):
             self.register_buffer(buffer, values, persistent=False)
         self.auxiliary_logits: Tensor | None = None  # Of the last pass, while training.
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        return self.pool(self.maps(pictures))
+    def forward(self, images: Tensor) -> Tensor:
+        return self.pool(self.maps(images))
 
-    def maps(self, pictures: Tensor) -> Tensor:
-        if pictures.shape[-1] == self.size != self.side:
-            pictures = interpolate(pictures, self.side, mode="bilinear")
-        pictures = (pictures.expand(-1, self.channels, -1, -1) - self.mean) / self.deviation
-        maps = self.network.forward_features(pictures.contiguous(memory_format=torch.channels_last))
+    def maps(self, images: Tensor) -> Tensor:
+        if images.shape[-1] == self.size != self.side:
+            images = interpolate(images, self.side, mode="bilinear")
+        images = (images.expand(-1, self.channels, -1, -1) - self.mean) / self.deviation
+        maps = self.network.forward_features(images.contiguous(memory_format=torch.channels_last))
         if getattr(self.network, "aux_logits", False):
             maps, self.auxiliary_logits = maps
         if not self.has_maps:
@@ -104,7 +104,7 @@ class FrozenBackbone(Frozen):
         )
 
     def forward(self, clips: Tensor) -> Tensor:
-        return to_sequence(self.backbone(to_pictures(clips, self.size)).float(), clips.shape[1])
+        return to_sequence(self.backbone(to_images(clips, self.size)).float(), clips.shape[1])
 
 
 def _at_workable_side(

@@ -1,4 +1,4 @@
-"""Our own convolutional encoders: pictures (B, C, S, S) in [0, 1] to maps (B, D, h, w)."""
+"""Our own convolutional encoders: images (B, C, S, S) in [0, 1] to maps (B, D, h, w)."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -12,8 +12,8 @@ from facefold.networks import winograd
 
 
 class Centre(nn.Module):
-    def forward(self, pictures: Tensor) -> Tensor:
-        return (pictures - 0.5) * 4
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - 0.5) * 4
 
 
 class Convolution(nn.Sequential):
@@ -49,7 +49,7 @@ class Convolution(nn.Sequential):
 
 
 def convnet(channels: int, widths: Sequence[int] = (16, 32, 64, 128)) -> nn.Sequential:
-    """Plain blocks of convolution, pooling and normalisation, each halving the picture."""
+    """Plain blocks of convolution, pooling and normalisation, each halving the image."""
     blocks = [Convolution(a, b, pool=True) for a, b in pairwise(widths)]
     return nn.Sequential(Centre(), Convolution(channels, widths[0], 5, stride=2), *blocks)
 
@@ -66,7 +66,7 @@ class Residual(nn.Module):
 class Whitening(nn.Module):
     """Each 4x4 patch as its lowest cosine frequencies, at equal strength, split by their sign.
 
-    The cosines decorrelate natural pictures almost as their principal components would, and need
+    The cosines decorrelate natural images almost as their principal components would, and need
     no data. The filters are fixed, which spares the costliest layer's backward pass.
     """
 
@@ -86,8 +86,8 @@ class Whitening(nn.Module):
         self.register_buffer("filters", torch.cat([lowest, -lowest]), persistent=False)
         self.norm = nn.BatchNorm2d(width, eps=5e-3, affine=False)
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        return self.norm(conv2d(pictures, self.filters, stride=2, padding=1)).relu()
+    def forward(self, images: Tensor) -> Tensor:
+        return self.norm(conv2d(images, self.filters, stride=2, padding=1)).relu()
 
 
 def swiftnet(

@@ -1,4 +1,4 @@
-"""Averaging logits: over several networks, and over several views of a picture."""
+"""Averaging logits: over several networks, and over several views of an image."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -3,19 +3,19 @@
 from torch import Tensor, nn
 
 
-def to_pictures(clips: Tensor, size: int) -> Tensor:
-    """uint8 clips (B, T, S, S, C) as float pictures (B * T, C, size, size) in [0, 1]."""
-    pictures = clips.flatten(0, 1).permute(0, 3, 1, 2).float() / 255
-    if pictures.shape[-1] != size:
-        pictures = nn.functional.interpolate(pictures, (size, size), mode="bilinear")
-    return pictures
+def to_images(clips: Tensor, size: int) -> Tensor:
+    """uint8 clips (B, T, S, S, C) as float images (B * T, C, size, size) in [0, 1]."""
+    images = clips.flatten(0, 1).permute(0, 3, 1, 2).float() / 255
+    if images.shape[-1] != size:
+        images = nn.functional.interpolate(images, (size, size), mode="bilinear")
+    return images
 
 
 def to_inputs(values: Tensor, size: int) -> Tensor:
     """Stored values as a network takes them: clips (B, T, C, size, size) in [0, 1], or floats."""
     if values.ndim != 5:
         return values.float()
-    return to_pictures(values, size).unflatten(0, values.shape[:2])
+    return to_images(values, size).unflatten(0, values.shape[:2])
 
 
 def to_soft(labels: Tensor, classes: int) -> Tensor:

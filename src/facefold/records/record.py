@@ -21,7 +21,7 @@ from facefold.settings.paths import portable
 
 FORMAT = 2
 RUN = "run.json"
-PICTURES = "pictures.npz"
+IMAGES = "pictures.npz"
 TABLES = (
     "predictions",
     "samples",
@@ -147,10 +147,10 @@ class Record(Tables):
         return self._tables[name]
 
     @cached_property
-    def pictures(self) -> dict[str, np.ndarray]:
-        if not (self.folder / PICTURES).is_file():
-            raise UserError(f"{self.folder / PICTURES} is missing; pull it, or use --faces never.")
-        with np.load(self.folder / PICTURES) as arrays:
+    def images(self) -> dict[str, np.ndarray]:
+        if not (self.folder / IMAGES).is_file():
+            raise UserError(f"{self.folder / IMAGES} is missing; pull it, or use --faces never.")
+        with np.load(self.folder / IMAGES) as arrays:
             return dict(arrays)
 
 
@@ -183,14 +183,14 @@ def write_record(
     folder: Path,
     run: Mapping[str, Any],
     tables: Mapping[str, pd.DataFrame],
-    pictures: Mapping[str, Any],
+    images: Mapping[str, Any],
     weights: Mapping[str, bytes],
 ) -> Record:
     with atomic(folder) as draft:
         draft.mkdir()
         for name, table in tables.items():
             table.to_parquet(draft / f"{name}.parquet", index=False)
-        np.savez_compressed(draft / PICTURES, **pictures)
+        np.savez_compressed(draft / IMAGES, **images)
         for name, content in weights.items():
             (draft / name).write_bytes(content)
         files = {path.name: file_digest(path) for path in sorted(draft.iterdir())}

@@ -36,9 +36,9 @@ def report_page(
 
 
 def audit_page(audit: "Audit", faces: str = "auto") -> str:
-    pictures = {"suspects": audit.suspects, "groups": audit.groups, "audit_doubts": audit.doubts}
-    shown = pictures if _shows_faces(faces, audit.restricted) else {}
-    return render("audit.html", result=audit, findings=audit.findings, pictures=shown)
+    images = {"suspects": audit.suspects, "groups": audit.groups, "audit_doubts": audit.doubts}
+    shown = images if _shows_faces(faces, audit.restricted) else {}
+    return render("audit.html", result=audit, findings=audit.findings, images=shown)
 
 
 def _shows_faces(policy: str, restricted: bool) -> bool:

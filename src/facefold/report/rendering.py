@@ -15,7 +15,7 @@ from facefold.analysis.results import scores_table
 from facefold.analysis.settings import applied
 from facefold.protocols.registry import describe
 from facefold.records.run import data_sets
-from facefold.report import downloads, figures, notes, pictures, plots, text, verdict, wording
+from facefold.report import downloads, figures, images, notes, plots, text, verdict, wording
 
 _WORDING = ("percent", "span", "estimate", "points", "p_value", "duration", "capitalised", "slug")
 
@@ -40,8 +40,8 @@ def _environment() -> Environment:
         "units": wording.units,
         "number": "{:,}".format,
         "setting": naming.setting,
-        "data_uri": pictures.data_uri,
-        "overlay": pictures.overlay,
+        "data_uri": images.data_uri,
+        "overlay": images.overlay,
     }
     script = (files("facefold.report") / "templates" / "page.js").read_text("utf-8")
     environment.globals |= {

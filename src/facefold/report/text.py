@@ -61,7 +61,7 @@ def problems(findings: Findings) -> list[str]:
         photos = count(conflicts["near"], "photo has", "photos have")
         found.append(f"{photos} conflicting labels ({conflicts['exact']:,} on exact copies).")
     if findings["blank"]:
-        found.append(f"{count(findings['blank'], 'picture is', 'pictures are')} blank.")
+        found.append(f"{count(findings['blank'], 'image is', 'images are')} blank.")
     if broken := unreadable(findings["missing"]):
         found.append(f"{count(broken, 'sample')} cannot be read.")
     if missing := len(findings["missing"]) - broken:

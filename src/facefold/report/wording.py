@@ -11,7 +11,7 @@ from facefold.records.record import NO_PREDICTION, Record
 CONFIDENCE = f"{LEVEL:.0%} interval"
 SYNTHETIC = "Synthetic faces: this shows the machinery and ranks nothing."
 MARKS = {
-    "invalid": "copies of one picture are in training and test. Never ranked.",
+    "invalid": "copies of one image are in training and test. Never ranked.",
     "validation": "scored on validation samples, not on test samples. Never ranked.",
     "made elsewhere": "facefold scored these predictions, but did not train the model.",
 }

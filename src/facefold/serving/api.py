@@ -22,14 +22,14 @@ from facefold.inference.stream import Expression, Stream
 from facefold.media import decode_image
 from facefold.serving import schema
 from facefold.serving.guards import OwnSiteOnly
-from facefold.serving.showing import Event, file_events, picture_event
-from facefold.serving.uploads import MAX_FILE, picture_bytes, saved_file
+from facefold.serving.showing import Event, file_events, image_event
+from facefold.serving.uploads import MAX_FILE, image_bytes, saved_file
 
 _STREAMS = 32  # The least recently used is forgotten, and starts afresh if it returns.
-_AT_ONCE = 2  # Pictures being decoded, each of which may take hundreds of megabytes.
+_AT_ONCE = 2  # Images being decoded, each of which may take hundreds of megabytes.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
-Body = Annotated[bytes, Depends(picture_bytes)]
+Body = Annotated[bytes, Depends(image_bytes)]
 
 
 class _Reader:
@@ -85,13 +85,13 @@ def _add_api(app: FastAPI, reader: _Reader) -> None:
             detector=predictor.detector.name,
         )
 
-    @app.post("/api/predict", openapi_extra=schema.PICTURE_BODY, responses=schema.RESPONSES)
+    @app.post("/api/predict", openapi_extra=schema.IMAGE_BODY, responses=schema.RESPONSES)
     def predict(
         body: Body,
         stream: Annotated[str | None, schema.STREAM] = None,
         time: Annotated[float | None, schema.TIME] = None,
     ) -> schema.Answer:
-        """The faces of one picture, or of a video's next frame. Nothing is stored.
+        """The faces of one image, or of a video's next frame. Nothing is stored.
 
         Send the frames of a video or an animation one by one, with `stream` and `time`.
         """
@@ -136,7 +136,7 @@ def _add_page(app: FastAPI, reader: _Reader) -> None:
         with reader.turn:
             pixels = decode_image(body)
             moment = Moment(frame, time, reader.faces(pixels, stream, time), pixels)
-            return JSONResponse(picture_event(reader.predictor, "camera", moment, live=True))
+            return JSONResponse(image_event(reader.predictor, "camera", moment, live=True))
 
     for suffix, kind in _TYPES.items():  # Windows' registry may say otherwise, such as text/plain.
         mimetypes.add_type(kind, suffix)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from facefold.serving.uploads import MAX_UPLOAD
 
 INTRODUCTION = """\
-Names the expression of each face in a picture, for programs on this machine.
+Names the expression of each face in an image, for programs on this machine.
 
     curl -F file=@photo.jpg http://127.0.0.1:8000/api/predict
 """
@@ -26,11 +26,11 @@ class About(BaseModel):
 
 class Expression(BaseModel):
     track: int = Field(
-        description="From 1. In a picture, the face's place by size, the largest first. "
+        description="From 1. In an image, the face's place by size, the largest first. "
         "In a stream, a number that stays with the person."
     )
     box: tuple[int, int, int, int] = Field(
-        description="x, y, width and height, in pixels, from the top left corner of the picture "
+        description="x, y, width and height, in pixels, from the top left corner of the image "
         "once it is turned upright as its EXIF says."
     )
     label: str = Field(description="The likeliest expression.")
@@ -40,7 +40,7 @@ class Expression(BaseModel):
 
 
 class Answer(BaseModel):
-    width: int = Field(description="Of the upright picture, in pixels.")
+    width: int = Field(description="Of the upright image, in pixels.")
     height: int
     detector: str = Field(description="What found the faces.")
     faces: list[Expression] = Field(description="Empty if there is no face.")
@@ -60,16 +60,16 @@ _FACE = {
 }
 _EXAMPLE = {"width": 640, "height": 480, "detector": "yunet", "faces": [_FACE]}
 _REFUSALS = {
-    400: "The body is empty, is no picture, is damaged or has too many pixels; a form does not "
+    400: "The body is empty, is no image, is damaged or has too many pixels; a form does not "
     "hold one file; or only one of `stream` and `time` is given.",
     403: "The `Host` is not 127.0.0.1 or localhost, or the `Origin` is another site.",
     413: f"The body is over {MAX_UPLOAD // 2**20} MB.",
 }
 
-PICTURE_BODY = {
+IMAGE_BODY = {
     "requestBody": {
         "required": True,
-        "description": "A picture file, as the body or as a form's one file.",
+        "description": "An image file, as the body or as a form's one file.",
         "content": {"image/*": {"schema": _FILE}, "multipart/form-data": {"schema": _FORM}},
     }
 }

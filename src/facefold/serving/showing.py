@@ -2,13 +2,13 @@
 
 A file is told as events, each with a `kind`:
 
-- `picture`: the marked `jpeg`, with its `frame` of faces
+- `image`: the marked `jpeg`, with its `frame` of faces
 - `video`: the `duration`, and the `mp4` header that every part needs
 - `part`: an `mp4` fragment of the marked video, which starts at a keyframe, with its `frames`
 - `fault`: a `message`, after the parts that could be read
 - `end`: there is no more
 
-Pictures and parts carry their CSV `rows`, and the first event also the `heading`.
+Images and parts carry their CSV `rows`, and the first event also the `heading`.
 """
 
 import io
@@ -22,7 +22,7 @@ import cv2
 import numpy as np
 
 from facefold.errors import UserError
-from facefold.inference.annotation import Encoder, draw, write_picture
+from facefold.inference.annotation import Encoder, draw, write_image
 from facefold.inference.predictor import Moment, Predictor
 from facefold.inference.rows import Row, columns, rows_of, text_writer
 from facefold.media import MediaError, is_clip, read_image
@@ -44,7 +44,7 @@ def file_events(predictor: Predictor, path: Path, name: str) -> Generator[Event,
             yield from _video_events(predictor, path, name)
         else:
             pixels = read_image(path)
-            yield picture_event(predictor, name, Moment(0, 0.0, predictor(pixels), pixels))
+            yield image_event(predictor, name, Moment(0, 0.0, predictor(pixels), pixels))
     except MediaError as error:
         yield {"kind": "fault", "message": f"{name} {error.cause}"}
     except UserError as error:
@@ -52,12 +52,12 @@ def file_events(predictor: Predictor, path: Path, name: str) -> Generator[Event,
     yield {"kind": "end"}
 
 
-def picture_event(predictor: Predictor, name: str, moment: Moment, live: bool = False) -> Event:
+def image_event(predictor: Predictor, name: str, moment: Moment, live: bool = False) -> Event:
     shown = _scaled(moment, max(_SMALLEST, *moment.pixels.shape[:2]))
-    write_picture(draw(shown, live or len(shown.faces) > 1), jpeg := io.BytesIO(), "jpeg")
+    write_image(draw(shown, live or len(shown.faces) > 1), jpeg := io.BytesIO(), "jpeg")
     heading, rows = _csv(predictor, rows_of(predictor, name, moment))
     return {
-        "kind": "picture",
+        "kind": "image",
         "jpeg": b64encode(jpeg.getvalue()).decode(),
         "frame": _frame(shown),
         "heading": heading,

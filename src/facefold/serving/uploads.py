@@ -12,19 +12,19 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from facefold.files import scratch_folder
 from facefold.media.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 
-MAX_UPLOAD = 32 * 2**20  # Of a picture for the API, which is held in memory.
+MAX_UPLOAD = 32 * 2**20  # Of an image for the API, which is held in memory.
 MAX_FILE = 8 * 2**30  # Of a file for the page, which is held on disk.
 
-_HOW = "send one picture, as `curl -F file=@photo.jpg` or `curl --data-binary @photo.jpg` does."
+_HOW = "send one image, as `curl -F file=@photo.jpg` or `curl --data-binary @photo.jpg` does."
 
 
 class _FormInMemory(MultiPartParser):
     spool_max_size = MAX_UPLOAD
 
 
-async def picture_bytes(request: Request) -> bytes:
+async def image_bytes(request: Request) -> bytes:
     """The body, or a form's one file. Neither touches the disk."""
-    too_large = f"The picture is over {MAX_UPLOAD // 2**20} MB; scale it down."
+    too_large = f"The image is over {MAX_UPLOAD // 2**20} MB; scale it down."
     chunks = _limited(request, MAX_UPLOAD, too_large)
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         return await _only_file(_FormInMemory(request.headers, chunks))

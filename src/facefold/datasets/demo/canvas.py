@@ -37,7 +37,7 @@ def mirrored(points: np.ndarray) -> np.ndarray:
 
 
 class Canvas:
-    """A square picture on which point z falls at pixel `origin + z * unit`."""
+    """A square image on which point z falls at pixel `origin + z * unit`."""
 
     def __init__(self, side: int, origin: complex, unit: complex) -> None:
         self._side = side

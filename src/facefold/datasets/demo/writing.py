@@ -31,7 +31,7 @@ def generate(
     """Write `takes` samples of each person and expression into `target`, with `labels.csv`.
 
     One frame gives PNG stills, more give H.264 clips that go from a resting face to the apex.
-    Pictures are the common crop at `size` pixels. `margin` adds that share of `size` on every
+    Images are the common crop at `size` pixels. `margin` adds that share of `size` on every
     side, for a detector to work on: 0.5 shows head and shoulders.
     """
     if min(people, takes, frames, size) < 1 or min(seed, margin) < 0:

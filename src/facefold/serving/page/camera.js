@@ -6,7 +6,7 @@ import { count } from "./wording.js";
 
 const LONGEST_SIDE = 960; // Pixels. Larger frames cost more to send, and gain nothing.
 const PATIENCE = 8000; // Milliseconds without a new frame.
-const LOST = "The camera has stopped sending pictures. Check its connection, then start it again.";
+const LOST = "The camera has stopped sending images. Check its connection, then start it again.";
 const REFUSALS = {
   NotAllowedError: "The camera is not permitted. Allow it in the browser's settings for this page.",
   NotFoundError: "There is no camera. Connect one, or choose a file.",

@@ -5,7 +5,7 @@ import { blobOf, fileEvents } from "./server.js";
 import { VideoView } from "./video.js";
 import { count } from "./wording.js";
 
-const CROWD = 3; // Faces, from which their panels go under the picture.
+const CROWD = 3; // Faces, from which their panels go under the image.
 
 export async function readFile(file, result, signal) {
   let video;
@@ -14,7 +14,7 @@ export async function readFile(file, result, signal) {
     result.say("Reading…");
     await check(file, result.model.limits.file);
     for await (const event of fileEvents(file, signal)) {
-      if (event.kind === "picture") await showPicture(event, result);
+      if (event.kind === "image") await showImage(event, result);
       if (event.kind === "video") video = new VideoView(event, result);
       if (event.kind === "part") video.add(event);
     }
@@ -41,7 +41,7 @@ async function check(file, largest) {
   await reader.cancel();
 }
 
-async function showPicture({ jpeg, frame, heading, rows }, result) {
+async function showImage({ jpeg, frame, heading, rows }, result) {
   const marked = blobOf(jpeg, "image/jpeg");
   const { faces, width, height } = frame;
   const bitmap = await createImageBitmap(marked);

@@ -1,4 +1,4 @@
-// A panel for each face: its picture, and its probabilities with the likeliest first.
+// A panel for each face: its image, and its probabilities with the likeliest first.
 
 import { element } from "./dom.js";
 import { percent } from "./wording.js";
@@ -16,14 +16,14 @@ export class Panels {
     this.#model = model;
   }
 
-  // `picture` is anything that a canvas draws, at `zoom` times the size of the boxes.
-  show(faces, picture, zoom = { x: 1, y: 1 }) {
+  // `image` is anything that a canvas draws, at `zoom` times the size of the boxes.
+  show(faces, image, zoom = { x: 1, y: 1 }) {
     const panels = new Map();
     for (const face of faces) {
       const panel = this.#byTrack.get(face.track) ?? emptyPanel();
       panel.heading.textContent = `Face ${face.track}: ${face.label}`;
       panel.bars.replaceChildren(...this.#bars(face));
-      drawPortrait(panel.portrait, picture, face.box, zoom);
+      drawPortrait(panel.portrait, image, face.box, zoom);
       panels.set(face.track, panel);
     }
     this.#byTrack = panels;
@@ -54,11 +54,11 @@ function emptyPanel() {
   return { section, portrait, heading, bars };
 }
 
-function drawPortrait(canvas, picture, [x, y, width, height], zoom) {
+function drawPortrait(canvas, image, [x, y, width, height], zoom) {
   const side = (1 - 2 * INSET) * Math.min(width, height);
   const [left, top] = [x + (width - side) / 2, y + (height - side) / 2];
   const cut = [left * zoom.x, top * zoom.y, side * zoom.x, side * zoom.y];
   const pen = canvas.getContext("2d");
   pen.imageSmoothingQuality = "high";
-  pen.drawImage(picture, ...cut, 0, 0, PORTRAIT, PORTRAIT);
+  pen.drawImage(image, ...cut, 0, 0, PORTRAIT, PORTRAIT);
 }

@@ -40,7 +40,7 @@ export class Result {
     this.element.append(element("div", { className: "view" }, this.stage, this.panels.element));
   }
 
-  // `content` is called on a click, as a camera's picture changes until then.
+  // `content` is called on a click, as a camera's image changes until then.
   offer(noun, suffix, content) {
     const stem = this.name.replace(/\.[^.]*$/, "");
     const save = (label, onclick) =>

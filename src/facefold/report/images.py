@@ -1,4 +1,4 @@
-"""Faces and heat maps as pictures inside a page."""
+"""Faces and heat maps as images inside a page."""
 
 from base64 import b64encode
 from io import BytesIO
