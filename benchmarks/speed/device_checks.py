@@ -11,12 +11,14 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from scipy.special import softmax
+from torch import nn
 
 from benchmarks.speed.training import noise, swift
 from facefold.models.neural import feed, module, trainer, training
 from facefold.models.neural.fitted import FittedNetwork
 from facefold.networks import replay
-from facefold.networks.hardware import best_device
+from facefold.networks.hardware import best_device, computing_in
+from facefold.networks.tensors import laid_out, layout
 
 TRAIN = noise(512)
 SHOWN = TRAIN.take(np.arange(64))
@@ -70,6 +72,32 @@ def resumes_exactly():
 def scores_as_the_cpu_does():
     on_cpu = FittedNetwork(copy.deepcopy(first().network).cpu(), RECIPE, torch.device("cpu"))
     return np.allclose(softmax(scores(first()), 1), softmax(scores(on_cpu), 1), atol=1e-3)
+
+
+def has_the_gradients_of_the_cpu():
+    """Of the layers that have had wrong ones in the channels-last layout."""
+    torch.manual_seed(0)
+    layers = (
+        nn.Conv2d(3, 8, 3),
+        nn.BatchNorm2d(8),
+        nn.SiLU(),
+        nn.AvgPool2d(3, 1, 1),
+        nn.MaxPool2d(2),
+    )
+    images, gradients = torch.rand(4, 3, 16, 16), []
+    for device in (torch.device("cpu"), best_device()):
+        network = copy.deepcopy(nn.Sequential(*layers)).to(device, memory_format=layout(device))
+        with computing_in(torch.float32, device):
+            network(laid_out(images.to(device))).square().mean().backward()
+        gradients.append(network[0].weight.grad.cpu())
+    return torch.allclose(*gradients, atol=1e-4)
+
+
+def takes_a_network_that_is_on_the_device_already():
+    layers = nn.Flatten(), nn.Linear(RECIPE.input.size**2, TRAIN.classes)
+    own = {"class": "own:Network", "args": {}, "members": 1, "grid": 1}
+    recipe = RECIPE.changed({"model": own, "training": {"epochs": 1, "start_size": None}})
+    return np.isfinite(scores(fit(recipe, template=nn.Sequential(*layers).to(best_device())))).all()
 
 
 def gives_grad_cam():
@@ -133,6 +161,7 @@ def gives_its_bundle_the_same_scores():
 def checks():
     chosen = [learns, repeats_exactly, resumes_exactly, scores_as_the_cpu_does, gives_grad_cam]
     chosen += [trains_alike_from_streamed_data, repeats_with_a_transformer_and_an_lstm]
+    chosen += [has_the_gradients_of_the_cpu, takes_a_network_that_is_on_the_device_already]
     if find_spec("onnxruntime") and find_spec("onnxscript"):
         chosen.append(gives_its_bundle_the_same_scores)
     if best_device().type == "cuda":

@@ -3,11 +3,15 @@ import logging
 
 import pytest
 import torch
+import toys
 
 from facefold import runtime
 from facefold.devices import VARIABLE, computing_on, device_choice
 from facefold.errors import UserError
 from facefold.inference.bundle import SHIPPED, load_bundle
+from facefold.models.neural.building import build_network
+from facefold.models.neural.own_code import Sizes
+from facefold.networks import tensors
 from facefold.networks.gpus import Gpu, choose, has_kernels
 from facefold.networks.hardware import best_device
 from facefold.networks.heads import pool_by_slices
@@ -58,7 +62,8 @@ def test_kernels_are_told_from_the_build(capability, runs):
 
 def test_precision_follows_the_tensor_cores():
     cards = machine(H100, T4, V100, ("GeForce GTX 1660", (7, 5)), ("Tesla P40", (6, 1)))
-    expected = [torch.bfloat16, torch.float16, torch.float16, torch.float32, torch.float32]
+    cards += machine(("Quadro T1000", (7, 5)), ("GeForce MX450", (7, 5)))
+    expected = [torch.bfloat16, torch.float16, torch.float16, *[torch.float32] * 4]
     assert [gpu.precision for gpu in cards] == expected
 
 
@@ -102,6 +107,22 @@ def test_pooling_by_slices_is_adaptive_pooling(height, width, grid):
     torch.testing.assert_close(ours, theirs)
     pull = torch.rand_like(ours)
     torch.testing.assert_close(*(torch.autograd.grad(each, maps, pull) for each in (ours, theirs)))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("name", ["swiftnet", "test_resnet"])
+def test_an_apple_gpu_is_given_no_channels_last_maps(name, channels, monkeypatch):
+    apple, layout = torch.device("mps"), tensors.layout
+    recipe = toys.NET.changed({"input.size": 32, "model.name": name, "model.args": {}})
+    network = build_network(recipe, Sizes((1, 32, 32, channels), 3), device=apple)
+    monkeypatch.setattr(tensors, "layout", lambda device: layout(apple))
+    given = []
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d | torch.nn.AvgPool2d):
+            layer.register_forward_pre_hook(lambda _, maps: given.append(maps[0].is_contiguous()))
+    with torch.autocast("cpu"):  # Which does without Winograd's method.
+        network(tensors.to_inputs(torch.zeros(2, 1, 32, 32, channels, dtype=torch.uint8), 32))
+    assert set(given) == {True}
 
 
 @pytest.mark.gpu

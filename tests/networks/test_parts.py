@@ -5,7 +5,7 @@ from facefold.networks.augment import augment
 from facefold.networks.averaging import MovingAverage
 from facefold.networks.backbone import Backbone
 from facefold.networks.heads import Network, OwnNetwork
-from facefold.networks.layers import freeze, rate_factors
+from facefold.networks.layers import evaluating, freeze, rate_factors
 from facefold.networks.muon import orthogonalise
 from facefold.networks.optimisers import learning_rate
 from facefold.settings.recipe import Model
@@ -102,3 +102,16 @@ def test_timm_pools_its_own_features(name):
     with torch.no_grad():
         expected = backbone.network((images - backbone.mean) / backbone.deviation)
         torch.testing.assert_close(backbone(images).flatten(1), expected, atol=1e-4, rtol=1e-3)
+
+
+def test_a_layer_that_changes_itself_for_evaluation_is_told_when_training_goes_on():
+    class Merging(torch.nn.Identity):
+        def train(self, mode=True):
+            self.is_merged = not mode
+            return super().train(mode)
+
+    network = torch.nn.Sequential(Merging(), torch.nn.BatchNorm1d(2).eval())
+    with evaluating(network):
+        assert network[0].is_merged
+    assert not network[0].is_merged
+    assert [layer.training for layer in network] == [True, False]

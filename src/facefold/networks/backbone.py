@@ -14,7 +14,7 @@ from facefold.errors import UserError, first_line, suggest
 from facefold.networks.encoders import ENCODERS
 from facefold.networks.frozen import Frozen
 from facefold.networks.layers import evaluating
-from facefold.networks.tensors import to_images, to_sequence
+from facefold.networks.tensors import laid_out, to_images, to_sequence
 
 _WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 
@@ -74,7 +74,7 @@ class Backbone(nn.Module):
         if images.shape[-1] == self.size != self.side:
             images = interpolate(images, self.side, mode="bilinear")
         images = (images.expand(-1, self.channels, -1, -1) - self.mean) / self.deviation
-        maps = self.network.forward_features(images.contiguous(memory_format=torch.channels_last))
+        maps = self.network.forward_features(laid_out(images))
         if getattr(self.network, "aux_logits", False):
             maps, self.auxiliary_logits = maps
         if not self.has_maps:

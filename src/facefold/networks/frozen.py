@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from facefold.networks.hardware import best_device, computing_in, precision
+from facefold.networks.tensors import layout
 
 
 class Frozen(nn.Module):
@@ -16,7 +17,7 @@ class Frozen(nn.Module):
     def extract(self, clips: np.ndarray) -> np.ndarray:
         device = best_device()
         if self.training:
-            self.eval().to(device).to(memory_format=torch.channels_last)
+            self.eval().to(device).to(memory_format=layout(device))
         # A CPU is fastest while the activations fit its cache.
         pixels = clips.shape[1] * (self.size or clips.shape[2]) ** 2
         batch = max(1, 2**18 // pixels) if device.type == "cpu" else len(clips)

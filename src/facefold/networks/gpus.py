@@ -15,6 +15,9 @@ from facefold.devices import Choice, device_choice
 from facefold.errors import UserError
 from facefold.progress import LOGGED
 
+# Of the capability of a card with tensor cores, yet without: the GTX 16 series and its like.
+_NO_TENSOR_CORES = re.compile(r"GTX|\bMX\d|\bT\d{3,4}\b")
+
 
 @dataclass(frozen=True)
 class Gpu:
@@ -26,10 +29,10 @@ class Gpu:
 
     @property
     def precision(self) -> torch.dtype:
-        """The type that its tensor cores take. No GTX has any, though the 16 series is 7.5."""
+        """The type that its tensor cores take."""
         if self.capability >= (8, 0):
             return torch.bfloat16
-        has_tensor_cores = self.capability >= (7, 0) and "GTX" not in self.name
+        has_tensor_cores = self.capability >= (7, 0) and not _NO_TENSOR_CORES.search(self.name)
         return torch.float16 if has_tensor_cores else torch.float32
 
 

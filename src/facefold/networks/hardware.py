@@ -3,8 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from contextlib import ExitStack, contextmanager
 
 import torch
 
@@ -37,13 +36,19 @@ def precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if has_bfloat16 else torch.float32
 
 
-def computing_in(dtype: torch.dtype, device: torch.device) -> AbstractContextManager[Any]:
+@contextmanager
+def computing_in(dtype: torch.dtype, device: torch.device) -> Iterator[None]:
     """float32 is meant in full, where cuDNN would round it to ten bits."""
-    if dtype != torch.float32:
-        return torch.autocast(device.type, dtype)
-    if device.type == "cuda":
-        return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-    return nullcontext()
+    with ExitStack() as stack:
+        if device.type == "cuda":
+            # Or autocast would ask the first GPU for its types, and a user's `.cuda()` go there.
+            stack.enter_context(torch.cuda.device(device))
+            stack.enter_context(
+                torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+            )
+        if dtype != torch.float32:
+            stack.enter_context(torch.autocast(device.type, dtype))
+        yield
 
 
 def describe(device: torch.device) -> str:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from facefold.errors import UserError
-from facefold.networks.tensors import to_sequence
+from facefold.networks.tensors import laid_out, to_sequence
 from facefold.settings.recipe import Model
 
 
@@ -94,7 +94,7 @@ class Network(nn.Module):
         return self.head.embed(self.sequences(self.encode(clips), clips.shape[1]))
 
     def encode(self, clips: Tensor) -> Tensor:
-        return self.encoder(clips.flatten(0, 1).contiguous(memory_format=torch.channels_last))
+        return self.encoder(laid_out(clips.flatten(0, 1)))
 
     def forward(self, clips: Tensor) -> Tensor:
         return self.head(self.sequences(self.encode(clips), clips.shape[1]))

@@ -18,6 +18,7 @@ def evaluating(network: nn.Module) -> Iterator[None]:
     try:
         yield
     finally:
+        network.train(modes[network])  # A layer may undo there what it did in `eval`, as LoRA's do.
         for layer, training in modes.items():
             layer.training = training
 

@@ -1,6 +1,17 @@
 """The tensor shapes on either side of an encoder, frozen or trainable."""
 
+import torch
 from torch import Tensor, nn
+
+
+def layout(device: torch.device) -> torch.memory_format:
+    """Channels-last is the fastest, but on an Apple GPU its average pooling has wrong gradients
+    (pytorch/pytorch#175190), and on older macOS so has its ReLU (#107214)."""
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
+def laid_out(images: Tensor) -> Tensor:
+    return images.contiguous(memory_format=layout(images.device))
 
 
 def to_images(clips: Tensor, size: int) -> Tensor:

@@ -19,15 +19,20 @@ from facefold.networks.encoders import ENCODERS
 from facefold.networks.ensemble import Ensemble
 from facefold.networks.heads import Head, Network, OwnNetwork
 from facefold.networks.layers import evaluating
+from facefold.networks.tensors import layout
 from facefold.settings.recipe import Recipe
 
+_CPU = torch.device("cpu")
 
-def build_network(recipe: Recipe, sizes: Sizes, template: Any = None) -> nn.Module:
-    """`template` is a user's class, or an instance to copy."""
+
+def build_network(
+    recipe: Recipe, sizes: Sizes, template: Any = None, device: torch.device = _CPU
+) -> nn.Module:
+    """On the CPU, but laid out for `device`. `template` is a user's class or instance."""
     networks = [_one_network(recipe, sizes, template) for _ in range(recipe.model.members)]
     network = Ensemble(networks) if len(networks) > 1 else networks[0]
     if template is None:  # A user's code may call `view`, which needs the usual layout.
-        network.to(memory_format=torch.channels_last)
+        network.to(memory_format=layout(device))
     return network
 
 
@@ -80,6 +85,7 @@ def _own_network(recipe: Recipe, sizes: Sizes, template: Any) -> nn.Module:
         network = construct(template, offered, model.args, "model.args", ("channels", "classes"))
     if not isinstance(network, nn.Module):
         raise UserError(f"{model.class_} must be an nn.Module, not a {type(network).__name__}.")
+    network.cpu()  # Where it is tried out. The user may have put it on a GPU.
     if not gives_logits:
         return _with_head(recipe, network, channels, sizes.classes)
     own = OwnNetwork(network, model.temporal == "own", sizes.classes)

@@ -21,7 +21,7 @@ from facefold.networks.hardware import best_device, computing_in, precision
 from facefold.networks.heads import Network
 from facefold.networks.layers import evaluating
 from facefold.networks.process import process_kept
-from facefold.networks.tensors import to_inputs
+from facefold.networks.tensors import laid_out, to_inputs
 from facefold.settings.recipe import Recipe
 
 if TYPE_CHECKING:
@@ -131,6 +131,7 @@ def load_network(
     recipe: Recipe, shape: tuple[int, ...], classes: int, path: Path, template: Any = None
 ) -> FittedNetwork:
     """From a file of `FittedNetwork.weights`."""
+    device = best_device()
     try:
         state = load_file(path)
         counts = [key for key in state if key.startswith(_COLUMN)]
@@ -139,12 +140,11 @@ def load_network(
         class_weights = torch.ones(classes) if weighted else None
         sizes = Sizes(shape, classes, columns, class_weights, state.pop(_SIDE, None) is None)
         with process_kept():
-            network = build_network(recipe, sizes, template)
+            network = build_network(recipe, sizes, template, device)
         network.load_state_dict(state)
     except (SafetensorError, RuntimeError) as error:
         name = recipe.model.class_ or recipe.model.name
         raise UserError(f"{path} does not hold the weights of {name} as it is now.") from error
-    device = best_device()
     fitted = FittedNetwork(network.to(device).eval(), recipe, device)
     fitted.columns = columns
     return fitted
@@ -157,7 +157,7 @@ def _last_detailed_maps(network: Network, clips: Tensor) -> tuple[Tensor, Callab
         return encoder.maps(clips.flatten(0, 1)), encoder.pool
     if not isinstance(encoder, nn.Sequential):
         return network.encode(clips), nn.Identity()
-    maps, layers = clips.flatten(0, 1), list(encoder)
+    maps, layers = laid_out(clips.flatten(0, 1)), list(encoder)
     while layers and (smaller := layers[0](maps)).shape[-1] >= _LEAST_SIDE:
         maps, layers = smaller, layers[1:]
     return maps, nn.Sequential(*layers)

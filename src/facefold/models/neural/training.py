@@ -82,7 +82,7 @@ class _Training:
     def _train(self, device: torch.device, rank: int, on_epoch: OnEpoch) -> FittedNetwork:
         recipe = self.recipe
         seed_generators(self.seed)
-        network = build_network(recipe, self.sizes, self.template)
+        network = build_network(recipe, self.sizes, self.template, device)
         validated = fitted = FittedNetwork(network, recipe, device)
         epochs = Epochs(self.train, recipe, self.seed, device, rank)
         if self.trains_itself:
