@@ -51,7 +51,7 @@ def _watch(finished: threading.Event) -> None:
 
 def start_sleeping_team() -> None:
     """In each loaded copy of GNU OpenMP. A team lasts as long as the thread that started it."""
-    size = (os.cpu_count() or 1) + 1
+    size = len(os.sched_getaffinity(0)) + 1  # It counts the cores that we may use, not the host's.
     maps = os.fsdecode((_PROCESS / "maps").read_bytes())
     for path in set(re.findall(r" (/.*/libgomp[^/\n]*)$", maps, re.MULTILINE)):
         with suppress(OSError):  # It was deleted after it was loaded.

@@ -95,13 +95,18 @@ def test_workers_keep_to_a_place_each_and_give_way_when_memory_runs_out(
 
 
 @pytest.mark.parametrize(
-    ("message", "raised"), [("CUDA out of memory.", UserError), ("A bug.", RuntimeError)]
+    ("message", "raised"),
+    [
+        ("CUDA out of memory.", UserError),
+        ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", UserError),
+        ("A bug.", RuntimeError),
+    ],
 )
 def test_one_fit_that_fails_alone_ends_the_run(tmp_path, message, raised):
     def work():
         raise RuntimeError(message)
 
-    with pytest.raises(raised):
+    with pytest.raises(raised, match=message):
         run_on_gpus(fits_that(work, tmp_path), gpu_groups([0], 1), 1, LOGGED)
 
 

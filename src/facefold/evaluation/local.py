@@ -12,7 +12,7 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from facefold.devices import Choice, device_choice
-from facefold.errors import UserError
+from facefold.errors import UserError, first_line
 from facefold.evaluation.fit import Fit
 from facefold.evaluation.scheduling import (
     Call,
@@ -61,7 +61,8 @@ def run_on_gpus(
             if workers == 1:
                 raise UserError(
                     "The GPU is busy or has too little memory for one fit; lower training.batch "
-                    "or input.size, or choose another device. Finished folds are kept."
+                    "or input.size, or choose another device. Finished folds are kept. "
+                    f"({first_line(error)})"
                 ) from error
             workers = _fewer(workers, len(places))
             progress.notice(f"Memory ran out; going on with {workers} at a time.")

@@ -11,7 +11,11 @@ Call = tuple[Any, ...]  # A method of Fit, a fit, and the method's arguments.
 
 # What one process takes beside its data: CUDA's context and libraries, and a small network's step.
 _GPU_BYTES, _HOST_BYTES = 2 * 2**30, 3 * 2**30
-_SHORTAGE = re.compile(r"out of memory|_ALLOC_FAILED|busy or unavailable")
+_SHORTAGE = re.compile(
+    r"out of memory|_ALLOC(ATION)?_FAILED"
+    r"|_STATUS_NOT_INITIALIZED|unable to find an engine"  # No room for a handle, or a workspace.
+    r"|busy or unavailable"  # A GPU that admits one process.
+)
 
 
 def gpu_groups(gpus: Sequence[int], size: int) -> list[Choice]:
@@ -39,7 +43,7 @@ def fits_at_once(gpus: int, gpu_bytes: int, data_bytes: int, cores: int, host_by
 
 def is_shortage(error: BaseException) -> bool:
     """Whether fewer fits at a time might not have met it. CUDA and its libraries tell so only in
-    words, and the last is a GPU that admits one process."""
+    words."""
     return bool(_SHORTAGE.search(str(error)))
 
 

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager, suppress
 from functools import cache
-from getpass import getuser
 from importlib import import_module
 from itertools import count
 from pathlib import Path
@@ -16,6 +15,7 @@ from socket import gethostname
 from tempfile import gettempdir
 from typing import Any
 
+import psutil
 from filelock import FileLock, Timeout
 
 from facefold.devices import VARIABLE, Choice, computing_on
@@ -119,11 +119,12 @@ def _own(places: Sequence[Choice]) -> Choice:
 @cache
 def seat() -> tuple[int, FileLock]:
     """The lowest number that no living worker of this machine holds, and the hold on it."""
+    # `getpass` fails for a user without a name, as in many containers.
+    owner = value_digest([psutil.Process().username(), gethostname()])[:16]
     numbers = count()
     while True:
         number = next(numbers)
-        name = f"facefold-{getuser()}-{gethostname()}-{number}.lock"
-        lock = FileLock(Path(gettempdir(), name), thread_local=False)
+        lock = FileLock(Path(gettempdir(), f"facefold-{owner}-{number}.lock"), thread_local=False)
         with suppress(Timeout):
             lock.acquire(blocking=False)
             return number, lock
