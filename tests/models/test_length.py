@@ -40,7 +40,31 @@ def test_a_number_of_epochs_is_that_many_passes(samples):
         recipe.changed({"training.epochs": 20}),  # As a search changes it.
     ):
         assert length(changed.training, samples) == (20, samples // 64, 64)
-    assert length(recipe.changed(recipe.search.proxy).training, samples) == (3, 30, 64)
+
+
+def trial_length(changes, samples, settings=None):
+    recipe = load_method("convnet", {"search.sampler": "tpe", **changes}, False).recipe
+    return length(recipe.changed(recipe.trial(settings or {})).training, samples)
+
+
+@pytest.mark.parametrize("samples", [140, 28_709, 300_000])
+def test_a_proxy_takes_fewer_of_the_same_epochs(samples):
+    _, steps, batch = length(load_recipe("convnet", {}, Path()).training, samples)
+    assert trial_length({}, samples) == (3, 30, batch)
+    unfixed = {"search.proxy.training.steps": None}
+    assert trial_length(unfixed, samples) == (3, steps, batch)
+    assert trial_length({**unfixed, "training.epochs": 20}, samples) == (3, samples // 64, 64)
+
+
+def test_the_parts_of_a_rule_can_be_searched_where_they_act():
+    count, least = (
+        {"search.space": {f"training.epochs.{key}": [5, 9]}} for key in ("count", "least_steps")
+    )
+    assert trial_length(count, 28_709, {"training.epochs.count": 9}) == (9, 30, 64)
+    with pytest.raises(UserError, match="is a plain number here"):
+        trial_length({**count, "training.epochs": 20}, 140)
+    with pytest.raises(UserError, match="least_steps has no effect"):
+        trial_length(least, 140)
 
 
 def test_a_rule_shrinks_only_an_automatic_batch():

@@ -98,7 +98,7 @@ class Trials:
         write_json(self._path(settings), list(zip(history.scores, history.seconds, strict=True)))
 
     def _proxy(self, settings: dict[str, Any]) -> Estimator:
-        return self.estimator.with_settings(self.estimator.recipe.search.proxy | settings)
+        return self.estimator.with_settings(self.estimator.recipe.trial(settings))
 
     def _path(self, settings: dict[str, Any]) -> Path:
         return self.memory / f"{value_digest(taken_settings(self._proxy(settings)))}.json"

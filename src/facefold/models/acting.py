@@ -51,6 +51,13 @@ def refuse_idle_settings(estimator: Estimator, changed: Collection[str], clips: 
         raise UserError(
             f"training.steps fixes the length of an epoch, so {min(limits)} cannot; remove one."
         )
+    for candidate in recipe.candidates():
+        limits = _RULE_LIMITS.intersection(candidate)
+        if limits and recipe.changed(recipe.trial(candidate)).training.steps:
+            raise UserError(
+                "training.steps fixes the length of a trial's epochs, so a search over "
+                f"{min(limits)} has no effect; set the steps to null, also in search.proxy."
+            )
     if idle := idle_settings(estimator, changed, clips):
         raise UserError(
             f"{idle[0]} has no effect on {model}, with this recipe and data; remove it."

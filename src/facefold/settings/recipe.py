@@ -27,6 +27,7 @@ SWIFT = "swift"  # The descriptor from our own network, trained on FER+.
 # Their images taught that network, and set our crop.
 FER_LAYOUTS = ("fer2013", "fer2013-relabelled", "ferplus", "ferplus-disputed")
 
+_EPOCHS = "training.epochs"
 _SHARED_BY_TRIALS: tuple[str, ...] = ("model.class", "training.votes", "training.columns")
 _SHARED_BY_TRIALS += ("training.teacher", "training.teacher_share", "training.teacher_temperature")
 
@@ -155,6 +156,15 @@ class Recipe(Settings):
             for value in ((domain.low, domain.high) if isinstance(domain, Range) else domain)
         ]
 
+    def trial(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """The changes that make it a trial of `settings`, which outrank the search's proxy."""
+        proxy, rule = dict(self.search.proxy), self.training.rule
+        if any(_is_within(key, {_EPOCHS}) for key in settings):
+            proxy.pop(_EPOCHS, None)
+        elif rule and isinstance(count := proxy.get(_EPOCHS), int) and count > 0:
+            proxy[_EPOCHS] = rule.scaled(count).model_dump()
+        return {**proxy, **settings}
+
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
         return Recipe.parse(override(self.model_dump(), changes), "the recipe")
 
@@ -224,8 +234,13 @@ def _check_search(recipe: Recipe, changed: set[str], origin: str) -> None:
                 f"{origin}: trials share one input, one kind of model and the same labels, so "
                 f"search.space and search.proxy cannot change {key}; compare it in a grid."
             )
+        if key.startswith(f"{_EPOCHS}.") and not recipe.training.rule:
+            raise UserError(
+                f"{origin}: {key} is part of a rule, but {_EPOCHS} is a plain number here; name "
+                f"{_EPOCHS} itself, or give it as a rule."
+            )
     for candidate in recipe.candidates():
-        if recipe.changed(search.proxy | candidate).extraction != recipe.extraction:
+        if recipe.changed(recipe.trial(candidate)).extraction != recipe.extraction:
             raise UserError(
                 f"{origin}: trials share one input, which {', '.join(candidate)} would change; "
                 "compare it in a grid."

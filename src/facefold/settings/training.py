@@ -1,5 +1,6 @@
 """The `training` section of a recipe."""
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
@@ -37,6 +38,15 @@ class EpochRule(Settings):
     count: PositiveInt
     least_steps: PositiveInt = 1
     most_samples: PositiveInt | None = None
+
+    def scaled(self, count: int) -> "EpochRule":
+        """For another number of epochs, each as long as before."""
+
+        def scale(limit: int) -> int:
+            return math.ceil(limit * count / self.count)
+
+        most = self.most_samples and scale(self.most_samples)
+        return EpochRule(count=count, least_steps=scale(self.least_steps), most_samples=most)
 
 
 class Training(Settings):
