@@ -1,3 +1,4 @@
+import json
 import os
 import sys
 from pathlib import Path
@@ -144,6 +145,25 @@ def test_a_bundle_replaces_a_bundle_but_no_file_of_the_users(name):
     Path("bundle", name).write_text("{}")
     with pytest.raises(UserError, match="holds other files"):
         check_target(Path("bundle"))
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_bundle_does_not_replace_a_card_that_was_edited(is_released):
+    bundle, card, description = load_bundle(SHIPPED), Path("a/card.md"), Path("a/bundle.json")
+    bundle.save(Path("a"), "Our\ncard\n")
+    if is_released:
+        values = json.loads(description.read_text())
+        del values["card_sha256"]
+        description.write_text(json.dumps(values))
+    card.write_bytes(b"Our\r\ncard\r\n")  # As git checks it out on Windows.
+    check_target(Path("a"))
+    os.utime(description, (0, 0))
+    card.write_text("My card")
+    with pytest.raises(UserError, match=r"card\.md was edited"):
+        bundle.save(Path("a"), "Our card")
+    assert card.read_text() == "My card"
+    card.rename("mine.md")
+    bundle.save(Path("a"), "Our card")
 
 
 @pytest.mark.parametrize("option", ["--out", "--against", "--predictions"])

@@ -36,7 +36,7 @@ onnxruntime = _import_onnxruntime()
 
 class Runtime:
     """Safe to call from several threads. `inner` names a tensor to give after the output, and
-    `fixed` has the values of any inputs beside the batch.
+    `fixed` has the usual values of any inputs beside the batch.
 
     `device` is a choice of device, or None for the one in force. It then holds `cpu` or `cuda:N`.
     """
@@ -46,14 +46,14 @@ class Runtime:
         model: bytes,
         inner: str | None = None,
         device: str | None = "cpu",
-        fixed: Mapping[str, np.ndarray] = {},
+        fixed: Mapping[str, np.ndarray] | None = None,
     ) -> None:
-        self._fixed = fixed
+        self._model, self._inner, self._fixed = model, inner, dict(fixed or {})
         model += _as_output(inner) if inner else b""
         choice = device_choice(device)
         onnxruntime.disable_telemetry_events()
         self.device, self._session = "cpu", _session(model, [_CPU])
-        inputs = [each for each in self._session.get_inputs() if each.name not in fixed]
+        inputs = [each for each in self._session.get_inputs() if each.name not in self._fixed]
         kind = inputs[0].type.removeprefix("tensor(").removesuffix(")") if inputs else None
         if len(inputs) != 1 or kind not in _TYPES:
             found = ", ".join(f"{each.name}: {each.type}" for each in inputs)
@@ -65,6 +65,10 @@ class Runtime:
         ]
         if _wants_cuda(choice):
             self._move_to_gpu(model, choice)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A session cannot be pickled.
+        return Runtime, (self._model, self._inner, self.device, self._fixed)
 
     def _move_to_gpu(self, model: bytes, choice: Choice) -> None:
         """The provider may be installed without its libraries, a GPU, or kernels for the GPU."""
@@ -85,15 +89,15 @@ class Runtime:
             LOGGED.notice(f"ONNX Runtime cannot use the GPU, so the CPU is used. {error}")
             self._session = on_cpu
 
-    def __call__(self, batch: np.ndarray) -> np.ndarray:
-        """The first output, as (len(batch), values)."""
+    def __call__(self, batch: np.ndarray, **others: np.ndarray) -> np.ndarray:
+        """The first output, as (len(batch), values). `others` stand in for `fixed` values."""
         size = self.shape[0] or len(batch)
         filled = np.ascontiguousarray(batch, self.type)
         if missing := -len(batch) % size:  # A fixed batch size is filled up with repeats.
             filled = np.resize(filled, (len(batch) + missing, *batch.shape[1:]))
         try:
             runs = [
-                self._session.run(self._outputs, {self._name: part, **self._fixed})
+                self._session.run(self._outputs, {self._name: part, **self._fixed, **others})
                 for part in filled.reshape(-1, size, *batch.shape[1:])
             ]
         except Exception as error:

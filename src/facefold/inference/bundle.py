@@ -1,5 +1,6 @@
 """A bundle: a folder with an ONNX model, and all that is needed to feed it and read its answers."""
 
+import copy
 import hashlib
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
@@ -22,6 +23,7 @@ DESCRIPTION, MODEL, CARD, SEEN = "bundle.json", "model.onnx", "card.md", "seen.n
 CENTRE, FEATURES = "centre", "centring.features"
 BUNDLES = Path("bundles")
 SHIPPED = shipped.FOLDER
+_WRITING_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -75,37 +77,34 @@ class Bundle:
         model: bytes,
         folder: Path | None = None,
         device: str | None = "cpu",
-        centre: np.ndarray | None = None,
     ) -> None:
         self.description, self.model, self.folder = description, model, folder
-        self.labels, self.crops, self.centre = description.labels, description.crops, centre
-        self._fixed = {}
+        self.labels, self.crops = description.labels, description.crops
+        self.centre: np.ndarray | None = None
         if description.centre_on:  # Until it has a person's centre, it gives no numbers.
-            self._fixed[CENTRE] = np.full(1, np.nan, np.float32) if centre is None else centre
-        self._runtime = Runtime(model, device=device, fixed=self._fixed)
+            unknown = {CENTRE: np.full(1, np.nan, np.float32)}
+            self._runtime = Runtime(model, FEATURES, device, unknown)
+        else:
+            self._runtime = Runtime(model, device=device)
         self.device = self._runtime.device
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A session cannot be pickled.
-        return Bundle, (self.description, self.model, self.folder, self.device, self.centre)
 
     def centred(self, samples: Iterable[np.ndarray]) -> "Bundle":
         """The model for one person, from crops (T, S, S, C) of theirs. No label is needed."""
         name, needed = self.description.name, self.description.centre_on
         if not needed:
             raise UserError(f"{name} was not trained with centre_on, so it cannot be centred.")
-        runtime = Runtime(self.model, FEATURES, self.device, self._fixed)
         total, count = np.zeros(1), 0
         for crops in samples:
-            outputs = runtime(self.description.preprocessing(crops[None]))
+            outputs = self._runtime(self.description.preprocessing(crops[None]))
             total, count = total + outputs[0, len(self.labels) :], count + 1
         if count < needed:
             raise UserError(
                 f"{name} must be centred on {needed} samples of the person, but a face was found "
                 f"in {count}; give more of their images or videos with --centre-on."
             )
-        centre = (total / count).astype(np.float32)
-        return Bundle(self.description, self.model, self.folder, self.device, centre)
+        centred = copy.copy(self)  # It shares the session.
+        centred.centre = (total / count).astype(np.float32)
+        return centred
 
     @cached_property
     def digest(self) -> str:
@@ -119,6 +118,8 @@ class Bundle:
         values = self.description.preprocessing(faces)
         if adapter := self.description.adapter:
             logits = adapter.logits(self._runtime(adapter.inputs(values)))
+        elif self.centre is not None:
+            logits = self._runtime(values, **{CENTRE: self.centre})[:, : len(self.labels)]
         else:
             logits = self._runtime(values)
         if not np.isfinite(logits).all():
@@ -151,6 +152,7 @@ class Bundle:
             if trained_on is not None:
                 np.save(draft / SEEN, np.unique(trained_on))
             head = {"format": FORMAT, "model_sha256": _sha256(self.model)}
+            head["card_sha256"] = _card_digest(draft)
             write_json(draft / DESCRIPTION, head | asdict(self.description))
 
 
@@ -164,6 +166,7 @@ def load_bundle(folder: Path, device: str | None = "cpu") -> Bundle:
         if values.pop("format") > FORMAT:
             raise UserError(f"{folder} was written by a newer facefold; upgrade to read it.")
         expected = values.pop("model_sha256")
+        values.pop("card_sha256", None)
         parts = {"crops": Crops, "preprocessing": Preprocessing, "adapter": Adapter}
         values |= {key: part(**values[key]) for key, part in parts.items() if values[key]}
         description = Description(**values)
@@ -186,7 +189,27 @@ def check_target(folder: Path) -> None:
     is_free = not folder.exists() or (folder.is_dir() and _holds_a_bundle_at_most(folder))
     if not is_free or destination(folder) == Path.cwd():
         raise UserError(f"{folder} holds other files or is in use; name a new folder with --out.")
+    if _has_edited_card(folder):
+        raise UserError(
+            f"{folder / CARD} was edited, and would be replaced; move it, or name a new folder "
+            "with --out."
+        )
     check_writable(folder)
+
+
+def _has_edited_card(folder: Path) -> bool:
+    if not (folder / CARD).exists():
+        return False
+    if expected := read_json(folder / DESCRIPTION).get("card_sha256"):
+        return bool(_card_digest(folder) != expected)
+    # Format 1 has no such hash. Its files were written, or copied, within moments of each other.
+    card, description = ((folder / name).stat().st_mtime for name in (CARD, DESCRIPTION))
+    return card > description + _WRITING_SECONDS
+
+
+def _card_digest(folder: Path) -> str:
+    """Git may change its line ends."""
+    return _sha256((folder / CARD).read_bytes().replace(b"\r\n", b"\n"))
 
 
 def _holds_a_bundle_at_most(folder: Path) -> bool:

@@ -14,7 +14,7 @@ from facefold.errors import UserError
 from facefold.faces import Detector, best_detector, load_detector
 from facefold.inference.bundle import Bundle, find_bundle, load_bundle
 from facefold.inference.references import reference_crops
-from facefold.inference.stream import Expression, Sighting, Stream, checked, classify, sight
+from facefold.inference.stream import Expression, Sighting, Stream, checked, classify, sight_image
 from facefold.media import Frame, MediaError, is_clip, iter_frames, read_image, to_pixels
 from facefold.parallel import ahead
 from facefold.progress import LOGGED, Progress
@@ -110,10 +110,7 @@ class Predictor:
         Args:
             image: A file, a PIL image, or a uint8 array: (H, W, 3) in RGB order, or (H, W).
         """
-        pixels = _pixels(image)
-        most = 1 if self.bundle.description.centre_on else None
-        faces = enumerate(self.detector.detect(pixels)[:most], 1)
-        sightings = [sight(pixels, place, face, self.bundle.crops) for place, face in faces]
+        sightings = sight_image(_pixels(image), self.bundle, self.detector)
         answers = zip(sightings, classify(self.bundle, sightings), strict=True)
         return [sighting.shows(self.labels, probabilities) for sighting, probabilities in answers]
 

@@ -8,7 +8,7 @@ import numpy as np
 from facefold.errors import UserError
 from facefold.faces import Detector
 from facefold.inference.bundle import Bundle
-from facefold.inference.stream import Stream, sight
+from facefold.inference.stream import Stream, sight_image
 from facefold.media import is_clip, iter_frames, read_image
 from facefold.media.kinds import media_files
 
@@ -43,8 +43,8 @@ def _samples_in(folder: Path, bundle: Bundle) -> list[Path]:
 def _of_image(pixels: np.ndarray, bundle: Bundle, detector: Detector) -> Iterator[np.ndarray]:
     if bundle.crops.frames > 1:
         raise UserError(f"{bundle.description.name} learned from clips; centre it on videos only.")
-    for face in detector.detect(pixels)[:1]:
-        yield sight(pixels, 1, face, bundle.crops).crops
+    for sighting in sight_image(pixels, bundle, detector):
+        yield sighting.crops
 
 
 def _of_video(path: Path, bundle: Bundle, detector: Detector) -> Iterator[np.ndarray]:

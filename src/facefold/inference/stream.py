@@ -69,6 +69,13 @@ def sight(pixels: np.ndarray, track: int, face: Face, crops: Crops) -> Sighting:
     return Sighting(track, box, crop.reshape(1, crops.size, crops.size, -1))
 
 
+def sight_image(pixels: np.ndarray, bundle: Bundle, detector: Detector) -> list[Sighting]:
+    """Its faces, the largest first. A model that adapts to one person gets only that one."""
+    most = 1 if bundle.description.centre_on else None
+    faces = enumerate(detector.detect(pixels)[:most], 1)
+    return [sight(pixels, place, face, bundle.crops) for place, face in faces]
+
+
 def classify(bundle: Bundle, sightings: list[Sighting]) -> np.ndarray:
     if not sightings:
         return np.empty((0, len(bundle.labels)))
