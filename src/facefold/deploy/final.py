@@ -13,6 +13,7 @@ from facefold.evaluation.experiment import Experiment
 from facefold.evaluation.fit import Fit
 from facefold.evaluation.planning import inputs_of, plan_fits
 from facefold.evaluation.provenance import library_versions
+from facefold.evaluation.teachers import kept_weights
 from facefold.evaluation.tuning import Tuned
 from facefold.evaluation.weights import TrainedOn, starting_data, trained_on
 from facefold.inference.bundle import fingerprints
@@ -52,30 +53,24 @@ def final_model(experiment: Experiment, records: list[Record], progress: Progres
     else:
         fold, threads = make_folds(CROSS_DATASET, manifest.assign(split="train"))[0], None
     tensors = selection.tensors(method.recipe.extraction, progress)
-    if tensors[0].info["digest"] != records[0].run["dataset"]["features_digest"]:
-        progress.notice(
-            "The features are no longer those that were evaluated, as facefold, a library or the "
-            "machine has changed. Evaluate again for figures of this very method."
-        )
     inputs = inputs_of(selection, tensors)
-    seeds = experiment.study.seeds
-    (fit,) = plan_fits(method, inputs, [fold], seeds, threads, progress)
+    is_kept = record is not None and kept_weights(record).name in record.run["files"]
+    taught = None if is_kept else teachers_answers(method, selection, [fold], None, progress)
+    (fit,) = plan_fits(method, inputs, [fold], experiment.study.seeds, threads, progress, taught)
+    tuned = _kept(fit, record) if record and is_kept else _fitted(fit, progress)
 
-    tuned = _kept(fit, record) if record else None
-    if tuned is None:
-        if taught := teachers_answers(method, selection, [fold], None, progress):
-            (fit,) = plan_fits(method, inputs, [fold], seeds, threads, progress, taught)
-        progress.notice(f"Fitting the final model on {len(fit.development):,} samples.")
-        fit.estimator.prepare(inputs.features)
-        with fit.limit_pools(), fit.estimator.limit_threads(fit.threads):
-            tuned = fit.tune()
-        shutil.rmtree(fit.unfinished, ignore_errors=True)
+    changed = []
+    if tensors[0].info["digest"] != records[0].run["dataset"]["features_digest"]:
+        changed.append("features")
     if record and not _repeats(fit, tuned, record):
-        progress.notice(
-            "The model no longer gives the recorded predictions, as facefold or a library has "
-            "changed; the card says so. Evaluate it again for figures of this very model."
-        )
+        changed.append("predictions")
         record = None
+    if changed:
+        progress.notice(
+            f"The model's {' and '.join(changed)} are no longer those that were evaluated, as "
+            "facefold, a library or the machine has changed. Evaluate again for figures of this "
+            "very model."
+        )
     inherited = starting_data(method.recipe, selection)
     own = fingerprints(manifest["digest"].iloc[fold.learned])
     seen = np.concatenate([own, *(part.seen for part in inherited)])
@@ -83,16 +78,22 @@ def final_model(experiment: Experiment, records: list[Record], progress: Progres
     return FinalModel(selection, fit, tuned, seen, data, record)
 
 
-def _kept(fit: Fit, record: Record) -> Tuned | None:
-    """The very network that was scored, where its record kept the weights."""
-    name = f"weights-{fit.seed}.safetensors"
-    if name not in record.run["files"]:
-        return None
+def _fitted(fit: Fit, progress: Progress) -> Tuned:
+    progress.notice(f"Fitting the final model on {len(fit.development):,} samples.")
+    fit.estimator.prepare(fit.development.features)
+    with fit.limit_pools(), fit.estimator.limit_threads(fit.threads):
+        tuned = fit.tune()
+    shutil.rmtree(fit.unfinished, ignore_errors=True)
+    return tuned
+
+
+def _kept(fit: Fit, record: Record) -> Tuned:
+    """The very network that was scored, from the weights in its record."""
     if faults := list(check_files(record)):
         raise UserError(f"{record.folder}: {faults[0]}")
     stated = record.run["fits"][0]
     model = fit.estimator.with_settings(stated["chosen"])
-    model = model.load_weights(record.folder / name, fit.development)
+    model = model.load_weights(kept_weights(record), fit.development)
     model.temperature = stated["temperature"]
     return Tuned(model, stated["chosen"], [])
 

@@ -7,7 +7,14 @@ from facefold.auditing.workspace import changed_files
 from facefold.datasets.joining import Selection
 from facefold.errors import UserError
 from facefold.files import weights_digest
-from facefold.inference.bundle import DESCRIPTION, SHIPPED, Bundle, find_bundle, load_bundle
+from facefold.inference.bundle import (
+    DESCRIPTION,
+    SHIPPED,
+    Bundle,
+    Description,
+    find_bundle,
+    load_bundle,
+)
 from facefold.models.acting import refuse_idle_settings
 from facefold.models.named import teacher_recipe
 from facefold.models.registry import build_estimator
@@ -42,24 +49,24 @@ class FoldTeacher:
 
 def open_teacher(student: Recipe, selection: Selection) -> Bundle | Record | FoldTeacher:
     """A bundle and a record of other data teach as they are."""
-    teacher = _open(student, selection)
-    if isinstance(teacher, Bundle):
-        centre_on = teacher.description.centre_on
-    elif isinstance(teacher, Record):
-        centre_on = teacher.run["recipe"].get("centre_on")
-    else:
-        centre_on = teacher.recipe.centre_on
-    if centre_on:
-        raise UserError("training.teacher adapts to each subject; name one without centre_on.")
-    return teacher
-
-
-def _open(student: Recipe, selection: Selection) -> Bundle | Record | FoldTeacher:
     if recipe := teacher_recipe(student):
-        return FoldTeacher(_checked(recipe, student, selection))
+        recipe = _checked(recipe, student, selection)
+        _refuse_centring(recipe)
+        return FoldTeacher(recipe)
     folder = teacher_folder(str(student.training.teacher))
     if (folder / DESCRIPTION).is_file():
-        return load_bundle(folder)
+        bundle = load_bundle(folder)
+        _refuse_centring(bundle.description)
+        return bundle
+    return _open_record(folder, selection)
+
+
+def _refuse_centring(teacher: Recipe | Description) -> None:
+    if teacher.centre_on:
+        raise UserError("training.teacher adapts to each subject; name one without centre_on.")
+
+
+def _open_record(folder: Path, selection: Selection) -> Record | FoldTeacher:
     record = Record(folder)
     run = record.run
     if run["made"] != "trained":
@@ -68,9 +75,10 @@ def _open(student: Recipe, selection: Selection) -> Bundle | Record | FoldTeache
         raise UserError(f"{folder} is of a Python object; export it, and name that as the teacher.")
     if changed := changed_files(record, Path()):
         raise UserError(f"{changed[0]} changed after the teacher {folder} was made; run it again.")
+    recipe = Recipe.parse(run["recipe"], folder)
+    _refuse_centring(recipe)
     has_weights = kept_weights(record).name in run["files"]
     if _shares_training_data(record, selection):
-        recipe = Recipe.parse(run["recipe"], folder)
         return FoldTeacher(recipe, run["seeds"][0], record if has_weights else None)
     if not has_weights:
         raise UserError(
