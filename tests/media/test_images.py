@@ -176,14 +176,29 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
         read_image(tmp_path / "a.png")
 
 
-@pytest.mark.parametrize("suffix", ["gif", "webp"])
-def test_an_animation_keeps_each_frames_duration(tmp_path, suffix):
+@pytest.mark.parametrize("name", ["a.jpg", "a.{}"])
+@pytest.mark.parametrize("kind", ["gif", "webp", "png", "avif"])
+def test_an_animation_is_read_whole_or_not_at_all(tmp_path, kind, name):
     first, *rest = [Image.new("L", (16, 16), shade) for shade in (0, 100, 200)]
-    path = tmp_path / f"a.{suffix}"
-    first.save(path, save_all=True, append_images=rest, duration=[50, 300, 50], lossless=True)
+    path, exact = tmp_path / name.format(kind), {"lossless": True, "quality": 100}
+    first.save(path, kind, save_all=True, append_images=rest, duration=[50, 300, 50], **exact)
     assert is_clip(path)
     frames = [(frame.time, frame.pixels[0, 0].tolist()) for frame in iter_frames(path)]
     assert frames == [(0, [0] * 3), (0.05, [100] * 3), (0.35, [200] * 3)]
+    with pytest.raises(MediaError, match="is an animation"):
+        decode_image(path.read_bytes())
+
+
+def test_a_tiff_may_hold_smaller_copies_but_no_second_page(tmp_path):
+    large = CLEAN.repeat(8, axis=0).repeat(8, axis=1)
+    thumbnail, marked, page = (Image.new("RGB", (side, side)) for side in (160, 400, 400))
+    marked.encoderinfo = {"tiffinfo": {254: 1}}
+    path = saved(tmp_path / "a.tiff", large, save_all=True, append_images=[marked, thumbnail])
+    np.testing.assert_array_equal(read_image(path), large)
+    for pixels, more in [(large, [thumbnail, page]), (CLEAN, [thumbnail])]:
+        saved(path, pixels, save_all=True, append_images=more)
+        with pytest.raises(MediaError, match="has several pages"):
+            read_frames(path, 1)
 
 
 def test_a_folder_of_frames_is_read_in_numerical_order(tmp_path):

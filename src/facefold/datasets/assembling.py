@@ -12,7 +12,7 @@ from facefold.datasets.names import check_names
 from facefold.datasets.tree import Tree, composed
 from facefold.errors import UserError
 from facefold.media import is_clip
-from facefold.media.kinds import frame_files
+from facefold.media.kinds import VIDEO_SUFFIXES, frame_files
 
 # The sets that are for research only, and whose faces may not be republished.
 RESTRICTED = {
@@ -86,8 +86,8 @@ def _kind(sources: pd.Series, moving: list[str], missing: list[str]) -> tuple[bo
 
 
 def _may_move(source: str) -> bool:
-    """Spares the commonest stills a call to the file system each."""
-    return not source.lower().endswith((".jpg", ".png"))
+    """Spares stills a call to the file system each."""
+    return source.lower().endswith((*VIDEO_SUFFIXES, ".gif", ".webp", ".avif", ".apng"))
 
 
 def _manifest(samples: Samples) -> pd.DataFrame:

@@ -5,16 +5,21 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 
 from facefold.media.frames import MediaError, check_file, check_size, damaged, too_many_pixels
 
 # Content decides the format, whatever the extension says. Pillow knows more, but some of those
 # run outside programs. The commonest come first, which spares loading the other plugins.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "HEIF", "TIFF", "WEBP", "AVIF")
+# JPEG and HEIF may hold more images too, such as a depth map, but they name one as the photo.
+_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
+_THUMBNAIL = 256  # Pixels a side, at most.
+_UNNAMED = Path("The image")
 # What sets an image upright, for each EXIF orientation.
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -30,13 +35,37 @@ _TURNS = {
 def read_image(path: Path) -> np.ndarray:
     """The image in a file: uint8 (H, W, 3) RGB, or (H, W) if it is stored as grey."""
     with open_image(path) as image:
-        return _pixels_of_file(image, path.read_bytes)
+        return still_pixels(image, path, path.read_bytes)
 
 
 def decode_image(content: bytes) -> np.ndarray:
     """As `read_image`, for a file's content."""
-    with _opened(BytesIO(content), Path("The image")) as image:
-        return _pixels_of_file(image, lambda: content)
+    with _opened(BytesIO(content), _UNNAMED) as image:
+        return still_pixels(image, _UNNAMED, lambda: content)
+
+
+def is_animated(image: Image.Image) -> bool:
+    return image.format in _ANIMATED and getattr(image, "is_animated", False)
+
+
+def still_pixels(image: Image.Image, path: Path, content: Callable[[], bytes]) -> np.ndarray:
+    """The only image of an open file. Of several, Pillow would give the first in silence."""
+    if is_animated(image):
+        raise MediaError(path, "is an animation; give its frames one by one.")
+    if image.format == "TIFF" and _has_more_pages(image):
+        raise MediaError(path, "has several pages; save each as a file of its own.")
+    return _pixels_of_file(image, content)
+
+
+def _has_more_pages(tiff: Image.Image) -> bool:
+    """Scanners and cameras add smaller copies of a page, and do not always mark them as such."""
+    first_side = max(tiff.size)
+    for page in islice(ImageSequence.Iterator(tiff), 1, None):
+        is_marked = page.getexif().get(ExifTags.Base.NewSubfileType, 0) & 1
+        if not is_marked and not max(page.size) <= _THUMBNAIL < first_side:
+            return True
+    tiff.seek(0)
+    return False
 
 
 def to_pixels(image: Image.Image) -> np.ndarray:
@@ -105,7 +134,8 @@ def _opened(source: Path | BytesIO, path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise too_many_pixels(path) from None
     except UnidentifiedImageError:
-        cause = "is truncated or is no image of a known format; save it as JPEG or PNG."
+        kinds = "JPEG or PNG" if path == _UNNAMED else "JPEG or PNG, or a video as .mp4"
+        cause = f"is truncated or is no image of a known format; save it as {kinds}."
         raise MediaError(path, cause) from None
     except (MediaError, MemoryError):
         raise

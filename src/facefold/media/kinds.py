@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from facefold.media.frames import MediaError
-from facefold.media.images import open_image
+from facefold.media.images import is_animated, open_image
 
 IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".jpg", ".jpeg", ".jfif", ".png", ".apng", ".bmp", ".gif", ".tif", ".tiff"),
     *(".webp", ".heic", ".heif", ".avif", ".pgm", ".ppm"),
 )
 VIDEO_SUFFIXES = (
@@ -43,11 +43,10 @@ def is_video(path: Path) -> bool:
 
 
 def is_animation(path: Path) -> bool:
-    if path.suffix.lower() not in (".gif", ".webp"):
-        return False
+    """By its content, as a GIF from the web is often named like a photo."""
     try:
         with open_image(path) as image:
-            return getattr(image, "is_animated", False)
+            return is_animated(image)
     except MediaError:
         return False  # Reading it will name the fault.
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from facefold.media.frames import Clip, Frame, MediaError, damaged
-from facefold.media.kinds import is_animation, is_video
-from facefold.media.sequences import Animation, FrameFolder, Still
+from facefold.media.kinds import is_video
+from facefold.media.sequences import FrameFolder, still_or_animation
 
 _SLACK = 1e-3  # Seconds. Containers round timestamps, some to the millisecond.
 
@@ -58,7 +58,7 @@ def _open(path: Path) -> Clip:
         from facefold.media.video import Video
 
         return Video(path)
-    return Animation(path) if is_animation(path) else Still(path)
+    return still_or_animation(path)
 
 
 def _span(path: Path, times: np.ndarray, start: float | None, end: float | None) -> range:

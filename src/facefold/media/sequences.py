@@ -6,20 +6,28 @@ from pathlib import Path
 import numpy as np
 from PIL import ImageSequence
 
-from facefold.media.frames import MAX_HOURS, Frame, MediaError, too_long
-from facefold.media.images import open_image, read_image, to_pixels
+from facefold.media.frames import MAX_HOURS, Clip, Frame, MediaError, too_long
+from facefold.media.images import is_animated, open_image, read_image, still_pixels, to_pixels
 from facefold.media.kinds import frame_files
 
 FOLDER_RATE = 30  # Frames a second; a folder records none.
 
 
+def still_or_animation(path: Path) -> Clip:
+    """A still is opened only once, as a data set may hold a million."""
+    with open_image(path) as image:
+        if not is_animated(image):
+            return Still(still_pixels(image, path, path.read_bytes))
+    return Animation(path)
+
+
 class Still:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.pixels = pixels
         self.times = np.zeros(1)
 
     def decode(self, indices: Sequence[int]) -> Iterator[Frame]:
-        yield Frame(0, 0.0, read_image(self.path))
+        yield Frame(0, 0.0, self.pixels)
 
 
 class FrameFolder:
@@ -40,7 +48,7 @@ class Animation:
         milliseconds = [0]
         with open_image(path) as image:
             for frame in ImageSequence.Iterator(image):
-                frame.load()  # WebP tells a frame's duration only now.
+                frame.load()  # WebP and AVIF tell a frame's duration only now.
                 # Browsers show a frame that has no duration for a tenth of a second.
                 milliseconds.append(milliseconds[-1] + (frame.info.get("duration") or 100))
                 if milliseconds[-1] > MAX_HOURS * 3_600_000:
