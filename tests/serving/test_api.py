@@ -62,11 +62,25 @@ def test_a_form_is_read_or_told_its_fault(server, scene):
         ([(b'"file"', b"photo.png")], "holds no files"),
         ([photo, photo], "holds 2 files"),
         ([photo, (b'"time"', b"1")], "go in the address"),
+        ([photo, (b'"cropped"', b"true")], "`cropped` has no effect"),
     ]:
         status, answer = post_form(server, *parts)
         assert status == 400
         assert cause in answer["detail"]
     assert request(server, "/api/predict", b"x", Content_Type="multipart/form-data")[0] == 400
+
+
+def test_no_part_of_a_request_is_passed_over(server, scene):
+    frames = [Image.fromarray(scene()), Image.fromarray(scene(ONE))]
+    for kind, cause in [("gif", "is an animation"), ("tiff", "has several pages")]:
+        frames[0].save(file := io.BytesIO(), kind, save_all=True, append_images=frames[1:])
+        status, answer = request(server, "/api/predict", file.getvalue())
+        assert status == 400
+        assert cause in answer["detail"]
+    status, answer = request(server, "/api/predict?cropped=true", png(scene(ONE)))
+    assert (status, answer["detail"].split(";")[0]) == (400, "`cropped` has no effect")
+    status, answer = request(server, "/api/predict")
+    assert (status, answer["detail"].split(";")[0]) == (405, "This address takes a POST")
 
 
 def test_each_stream_follows_its_own_people(server, scene):

@@ -19,11 +19,11 @@ from facefold.errors import UserError
 from facefold.inference.annotation import colour
 from facefold.inference.predictor import Moment, Predictor
 from facefold.inference.stream import Expression, Stream
-from facefold.media import decode_image
+from facefold.media import MediaError, decode_image
 from facefold.serving import schema
 from facefold.serving.guards import OwnSiteOnly
 from facefold.serving.showing import Event, file_events, image_event
-from facefold.serving.uploads import MAX_FILE, image_bytes, saved_file
+from facefold.serving.uploads import HOW, MAX_FILE, image_bytes, saved_file
 
 _STREAMS = 32  # The least recently used is forgotten, and starts afresh if it returns.
 _AT_ONCE = 2  # Images being decoded, each of which may take hundreds of megabytes.
@@ -87,6 +87,7 @@ def _add_api(app: FastAPI, reader: _Reader) -> None:
 
     @app.post("/api/predict", openapi_extra=schema.IMAGE_BODY, responses=schema.RESPONSES)
     def predict(
+        request: Request,
         body: Body,
         stream: Annotated[str | None, schema.STREAM] = None,
         time: Annotated[float | None, schema.TIME] = None,
@@ -97,13 +98,26 @@ def _add_api(app: FastAPI, reader: _Reader) -> None:
         """
         if (stream is None) != (time is None):
             raise HTTPException(400, "A frame of a video needs both `stream` and `time`.")
+        if unknown := sorted(request.query_params.keys() - {"stream", "time"}):
+            raise HTTPException(400, f"`{unknown[0]}` has no effect; leave it out of the address.")
         with reader.turn:
-            pixels = decode_image(body)
+            pixels = _decoded(body)
             found = reader.faces(pixels, stream, time)
         height, width = pixels.shape[:2]
         faces = [schema.Expression(**vars(face)) for face in found]
         detector = predictor.detector.name
         return schema.Answer(width=width, height=height, detector=detector, faces=faces)
+
+    @app.api_route("/api/predict", methods=["GET", "PUT"], include_in_schema=False)
+    def wrong_method() -> None:
+        raise HTTPException(405, f"This address takes a POST; {HOW}", {"Allow": "POST"})
+
+
+def _decoded(body: bytes) -> np.ndarray:
+    try:
+        return decode_image(body)
+    except MediaError as error:  # A sound file may have been sent wrongly, as by `curl -d`.
+        raise HTTPException(400, f"{error} In each request, {HOW}") from None
 
 
 def _add_page(app: FastAPI, reader: _Reader) -> None:

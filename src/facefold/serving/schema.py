@@ -60,8 +60,9 @@ _FACE = {
 }
 _EXAMPLE = {"width": 640, "height": 480, "detector": "yunet", "faces": [_FACE]}
 _REFUSALS = {
-    400: "The body is empty, is no image, is damaged or has too many pixels; a form does not "
-    "hold one file; or only one of `stream` and `time` is given.",
+    400: "The body is empty, is no image, is damaged, or has too many pixels or several frames or "
+    "pages; a form holds anything but one file; the address has an unknown parameter; or only one "
+    "of `stream` and `time` is given.",
     403: "The `Host` is not 127.0.0.1 or localhost, or the `Origin` is another site.",
     413: f"The body is over {MAX_UPLOAD // 2**20} MB.",
 }

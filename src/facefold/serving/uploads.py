@@ -15,7 +15,7 @@ from facefold.media.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 MAX_UPLOAD = 32 * 2**20  # Of an image for the API, which is held in memory.
 MAX_FILE = 8 * 2**30  # Of a file for the page, which is held on disk.
 
-_HOW = "send one image, as `curl -F file=@photo.jpg` or `curl --data-binary @photo.jpg` does."
+HOW = "send one image, as `curl -F file=@photo.jpg` or `curl --data-binary @photo.jpg` does."
 
 
 class _FormInMemory(MultiPartParser):
@@ -30,7 +30,7 @@ async def image_bytes(request: Request) -> bytes:
         return await _only_file(_FormInMemory(request.headers, chunks))
     if body := b"".join([chunk async for chunk in chunks]):
         return body
-    raise HTTPException(400, f"The request is empty; {_HOW}")
+    raise HTTPException(400, f"The request is empty; {HOW}")
 
 
 async def saved_file(request: Request, name: str) -> AsyncIterator[Path]:
@@ -64,13 +64,15 @@ async def _only_file(parser: MultiPartParser) -> bytes:
     try:
         form = await parser.parse()
     except (MultiPartException, ValueError):
-        raise HTTPException(400, f"The form cannot be read; {_HOW}") from None
+        raise HTTPException(400, f"The form cannot be read; {HOW}") from None
     try:
         files = [value for _, value in form.multi_items() if isinstance(value, UploadFile)]
         if len(files) != 1:
-            raise HTTPException(400, f"The form holds {len(files) or 'no'} files; {_HOW}")
+            raise HTTPException(400, f"The form holds {len(files) or 'no'} files; {HOW}")
         if form.keys() & {"stream", "time"}:
             raise HTTPException(400, "`stream` and `time` go in the address: ?stream=a&time=0.")
+        if fields := [name for name, value in form.multi_items() if isinstance(value, str)]:
+            raise HTTPException(400, f"The form's `{fields[0]}` has no effect; leave it out.")
         return await files[0].read()
     finally:
         await form.close()
