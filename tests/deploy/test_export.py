@@ -114,6 +114,9 @@ def test_a_final_model_learns_from_everyone_and_loads_from_mlflow(drawn, desk, t
     record.run["dataset"].update(restricted=True, synthetic=False)
     restricted = model_card(load_bundle(bundle).description, [record], None)
     assert "for non-commercial research only" in restricted
+    assert "builds on weights" not in card
+    record.run["recipe"]["input"]["descriptor"] = "resnet18"
+    assert "builds on weights" in model_card(load_bundle(bundle).description, [record], None)
     assert b"site-packages" not in (bundle / "model.onnx").read_bytes()
 
     assert register(bundle, desk, SILENT) == register(bundle, desk, SILENT) == "models:/final/1"

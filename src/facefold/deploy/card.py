@@ -8,6 +8,7 @@ import numpy as np
 
 from facefold.analysis.comparison import strictness
 from facefold.analysis.summary import summarise
+from facefold.features.descriptors import DESCRIPTORS
 from facefold.inference.bundle import Description
 from facefold.protocols.registry import training_subjects
 from facefold.records.record import NO_ANSWER, PROBABILITY, TABLES, Record, Tables
@@ -25,6 +26,7 @@ _TERMS = {
     "cremad": "CREMA-D (Cao et al. 2014), under the Open Database License",
 }
 _TAUGHT = "It also learned from a teacher model, whose own terms may apply."
+_BORROWED = "It builds on weights that were trained before, whose own terms may apply."
 _CHECK_TERMS = "Check that the data's terms allow your use of the model."
 _RESEARCH_ONLY = (
     "**Treat this model as for non-commercial research only.** Read the data's terms before you "
@@ -77,15 +79,14 @@ def model_card(
         "",
         f"The recipe `{run['method']}`, trained and validated on {origin['samples']:,} samples of "
         f"{'; '.join(terms)}.",
-        *([f"Its features were learned from {_FERPLUS}."] if _learned(records[0]) else []),
-        *([_TAUGHT] if run["recipe"]["training"].get("teacher") else []),
+        *_other_sources(Recipe.parse(run["recipe"], records[0].folder)),
         _RESEARCH_ONLY if is_restricted else _CHECK_TERMS,
         "",
         "## Accuracy",
         "",
         f"Each score has its {CONFIDENCE}. {whose}",
         "",
-        "| Protocol | Tells | Samples | Accuracy | Mean class accuracy | Without leaks |",
+        "| Protocol | Tells | Samples | Accuracy | UAR | Without leaks |",
         "| --- | --- | ---: | ---: | ---: | ---: |",
         *rows,
         "",
@@ -164,5 +165,14 @@ def _terms(data: DataInfo) -> str:
     return _TERMS.get(data["layout"], markdown(data["name"]) + restricted)
 
 
-def _learned(record: Record) -> bool:
-    return Recipe.parse(record.run["recipe"], record.folder).starts_from_ferplus
+def _other_sources(recipe: Recipe) -> list[str]:
+    """What else it learned from. Weights may come from a set that is for research only."""
+    lines = []
+    is_timm = recipe.input.descriptor not in (None, *DESCRIPTORS)
+    if recipe.starts_from_ferplus:
+        lines.append(f"Its features were learned from {_FERPLUS}.")
+    elif recipe.model.pretrained or recipe.model.weights or is_timm:
+        lines.append(_BORROWED)
+    if recipe.training.teacher:
+        lines.append(_TAUGHT)
+    return lines
