@@ -26,3 +26,8 @@ def test_the_caption_of_a_crop_is_whole(side, text):
     (caption,) = place_captions(faces_at((0, 0, side, side)), (side, side), numbered=False)
     assert caption.text == text
     assert 0 <= min(caption.area) < max(caption.area) <= side
+
+
+def test_the_caption_of_an_enlarged_crop_leaves_its_face_clear():
+    (caption,) = place_captions(faces_at((0, 0, 640, 640)), (640, 640), numbered=False)
+    assert caption.area.bottom < 640 / 16

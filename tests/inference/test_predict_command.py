@@ -5,6 +5,7 @@ import sys
 
 import av
 import cv2
+import numpy as np
 import pandas as pd
 import pytest
 from commands import run
@@ -103,21 +104,26 @@ def test_an_annotated_video_keeps_its_times_in_a_form_that_browsers_play(scene, 
     assert "face 1" in (tmp_path / "plot.svg").read_text()
 
 
-def test_ctrl_c_ends_a_camera_and_keeps_its_results(scene, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_camera_that_ends_keeps_its_results(scene, tmp_path, monkeypatch, is_lost):
     class Camera:
-        frames = iter([scene(ONE)[..., ::-1]] * 5)
+        frames = iter([scene(ONE)[..., ::-1]] * 4 + [np.full((100, 50, 3), 255, np.uint8)])
         __init__ = set = release = lambda *arguments: None
 
         def read(self):
-            if (frame := next(self.frames, None)) is None:
+            if (frame := next(self.frames, None)) is None and not is_lost:
                 raise KeyboardInterrupt
-            return True, frame
+            return frame is not None, frame
 
     monkeypatch.setattr(cv2, "VideoCapture", Camera)
-    predict("camera", "--out", tmp_path / "rows.csv", "--annotate", tmp_path / "drawn.mp4")
+    outputs = ["--out", f"{tmp_path}/rows.csv", "--annotate", f"{tmp_path}/drawn.mp4"]
+    done = CliRunner().invoke(app, ["predict", "camera", "--detector", "viola-jones", *outputs])
+    assert (done.exit_code, "has stopped sending" in done.stderr) == (0, is_lost)
     assert list(pd.read_csv(tmp_path / "rows.csv")["frame"]) == [0, 1, 2, 3, 4]
     with av.open(tmp_path / "drawn.mp4") as file:
-        assert len(list(file.decode())) == 5
+        frames = [frame.to_ndarray(format="gray") for frame in file.decode()]
+    assert len(frames) == 5
+    assert (frames[-1] > 128).sum(axis=1).tolist() == [100] * 200  # The tall one is not stretched.
 
 
 @pytest.mark.parametrize(

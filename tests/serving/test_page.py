@@ -122,6 +122,10 @@ def test_a_video_is_sought_replayed_and_saved(page, scene, write_video):
     expect(video).to_have_js_property("ended", True)
     video.press("Space")
     expect(page.locator(".face")).to_have_count(1)
+    video.press("Space")
+    video.press("End")
+    expect(page.locator(".face")).to_have_count(2)
+    assert 69 < video.evaluate("video => video.currentTime") < 70  # Where there is a frame to show.
 
     painted = "(c, x) => c.getContext('2d').getImageData(x * c.width, 5, 1, 1).data[3] > 0"
     assert [strips.last.evaluate(painted, share) for share in (0.25, 0.75)] == [False, True]

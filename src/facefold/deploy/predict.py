@@ -21,7 +21,7 @@ from facefold.parallel import map_spans
 from facefold.progress import Progress
 from facefold.report.timeline import Timeline
 
-Listener = Callable[[Moment], None]
+Listener = Callable[[Moment], object]
 
 
 @dataclass(frozen=True)
@@ -146,6 +146,7 @@ def _live(predictor: Predictor, camera: int, progress: Progress) -> Iterator[Mom
         if not index:
             progress.notice("Reading the camera; Ctrl-C ends it and keeps the results.")
         yield Moment(index, time, stream.update(pixels, time), pixels)
+    progress.notice("The camera has stopped sending images; check its connection.")
 
 
 def _sources(inputs: Sequence[str], frame_folders: bool, annotate: Path | None) -> Iterator[Source]:

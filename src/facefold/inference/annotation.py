@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+import cv2
+import numpy as np
 from PIL import ExifTags, Image, ImageDraw
 
 from facefold.errors import UserError
@@ -34,12 +37,35 @@ def draw(moment: Moment, numbered: bool) -> Image.Image:
     pen = ImageDraw.Draw(image)
     inks = [colour(list(face.probabilities), face.label) for face in moment.faces]
     for face, ink in zip(moment.faces, inks, strict=True):
-        pen.rectangle(box_of(face), outline=ink, width=max(2, face.box[2] // 60))
+        line = max(2, face.box[2] // 60)
+        # The dark edge shows a pale box on a pale wall.
+        pen.rectangle(box_of(face), outline="black", width=line + max(1, line // 3))
+        pen.rectangle(box_of(face), outline=ink, width=line)
     captions = place_captions(moment.faces, image.size, numbered)
     for (text, font, area), ink in zip(captions, inks, strict=True):
         pen.rectangle(area, ink)
         pen.text((area.left + font.size / 4, area.top), text, "black", font)
     return image
+
+
+def fitted(moment: Moment, size: tuple[int, int]) -> Moment:
+    """Scaled to `size`, with its boxes. Black bars keep its shape, as when a phone is turned."""
+    height, width = moment.pixels.shape[:2]
+    if (width, height) == size:
+        return moment
+    zoom = min(size[0] / width, size[1] / height)
+    wide, high = max(1, round(zoom * width)), max(1, round(zoom * height))
+    left, top = (size[0] - wide) // 2, (size[1] - high) // 2
+    method = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
+    pixels = np.zeros((size[1], size[0], *moment.pixels.shape[2:]), np.uint8)
+    pixels[top : top + high, left : left + wide] = cv2.resize(
+        moment.pixels, (wide, high), interpolation=method
+    )
+    faces = []
+    for face in moment.faces:
+        x, y, across, down = (round(zoom * value) for value in face.box)
+        faces.append(replace(face, box=(left + x, top + y, across, down)))
+    return replace(moment, faces=faces, pixels=pixels)
 
 
 def check_suffix(path: Path, video: bool) -> None:
@@ -61,7 +87,7 @@ def write_image(image: Image.Image, file: Path | BinaryIO, kind: str | None = No
 
 
 class Encoder:
-    """Images to a container's H.264 stream. Browsers need 4:2:0 colour, and so even sides."""
+    """Marked frames to an H.264 stream. Browsers need 4:2:0 colour, and so even sides."""
 
     def __init__(
         self, file: "OutputContainer", name: Path, options: dict[str, str], period: float = 1 / 24
@@ -69,19 +95,25 @@ class Encoder:
         """`period` is how long the last frame is shown, in seconds."""
         file.metadata["comment"] = DRAWN
         self._file, self._name, self._last = file, name, -1
+        self._size: tuple[int, int] | None = None
         ticks = max(1, round(period / _TICK))
         self._stream = file.add_stream("libx264", 1 / (_TICK * ticks), options | _COLOUR)
         self._stream.pix_fmt, self._stream.time_base = "yuv420p", _TICK
         self._stream.codec_context.time_base = _TICK
 
-    def add(self, image: Image.Image, time: float) -> None:
+    def add(self, moment: Moment, size: tuple[int, int] | None = None) -> Moment:
+        """The first frame sets the video's size: `size`, or its own. Returns the frame as shown."""
         import av
 
+        height, width = moment.pixels.shape[:2]
+        self._size = self._size or size or (width, height)
+        shown = fitted(moment, self._size)
+        image = draw(shown, numbered=True)
         even = image.crop((0, 0, image.width + image.width % 2, image.height + image.height % 2))
         if self._last < 0:
             self._stream.width, self._stream.height = even.size
         frame = av.VideoFrame.from_image(even)
-        self._last = max(self._last + 1, round(time / _TICK))
+        self._last = max(self._last + 1, round(moment.time / _TICK))
         frame.pts, frame.time_base = self._last, _TICK
         try:
             packets = self._stream.encode(frame)
@@ -89,17 +121,18 @@ class Encoder:
             cause = f"cannot hold frames of {even.width} x {even.height}; scale the video down."
             raise MediaError(self._name, cause) from error
         self._file.mux(packets)
+        return shown
 
     def finish(self) -> None:
         self._file.mux(self._stream.encode())
 
 
 @contextmanager
-def recording(path: Path) -> Iterator[Callable[[Moment], None]]:
+def recording(path: Path) -> Iterator[Callable[[Moment], object]]:
     """Each frame keeps its own time."""
     import av
 
     with writing(path) as draft, av.open(draft, "w", options={"movflags": "faststart"}) as file:
         encoder = Encoder(file, path, {"preset": "veryfast", "crf": "20"})
-        yield lambda moment: encoder.add(draw(moment, numbered=True), moment.time)
+        yield encoder.add
         encoder.finish()

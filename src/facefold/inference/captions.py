@@ -52,7 +52,8 @@ def _candidates(face: Expression, size: tuple[int, int], numbered: bool) -> Iter
     legible = max(_USUAL, max(size) // 70)  # Also once the image is scaled to fit a screen.
     number = f"{face.track} " if numbered else ""
     full = f"{number}{face.label} {face.probabilities[face.label]:.0%}"
-    texts = [(full, max(legible, face.box[2] // 9)), (number + face.label, legible)]
+    ample = min(max(legible, face.box[2] // 9), 2 * legible)  # A face may fill the image.
+    texts = [(full, ample), (number + face.label, legible)]
     for text, points in texts if numbered else [*texts, (face.label, _SMALLEST)]:
         wide, high = _extent(text, points)
         left = max(0, min(box.left, width - wide))

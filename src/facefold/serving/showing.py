@@ -12,17 +12,16 @@ Images and parts carry their CSV `rows`, and the first event also the `heading`.
 """
 
 import io
+import math
 from base64 import b64encode
 from collections.abc import Generator, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from facefold.errors import UserError
-from facefold.inference.annotation import Encoder, draw, write_image
+from facefold.inference.annotation import Encoder, draw, fitted, write_image
 from facefold.inference.predictor import Moment, Predictor
 from facefold.inference.rows import Row, columns, rows_of, text_writer
 from facefold.media import MediaError, is_clip, read_image
@@ -53,7 +52,7 @@ def file_events(predictor: Predictor, path: Path, name: str) -> Generator[Event,
 
 
 def image_event(predictor: Predictor, name: str, moment: Moment, live: bool = False) -> Event:
-    shown = _scaled(moment, max(_SMALLEST, *moment.pixels.shape[:2]))
+    shown = fitted(moment, _size(moment))
     write_image(draw(shown, live or len(shown.faces) > 1), jpeg := io.BytesIO(), "jpeg")
     heading, rows = _csv(predictor, rows_of(predictor, name, moment))
     return {
@@ -83,9 +82,7 @@ def _video_events(predictor: Predictor, path: Path, name: str) -> Iterator[Event
         encoder = Encoder(file, path, _H264, period)
         try:
             for moment in predictor.frames(path):
-                side = min(max(_SMALLEST, *moment.pixels.shape[:2]), _LARGEST_VIDEO)
-                shown = _scaled(moment, side)
-                encoder.add(draw(shown, numbered=True), moment.time)
+                shown = encoder.add(moment, _size(moment, _LARGEST_VIDEO))
                 if not frames:
                     head = {"duration": ends[-1], "heading": _csv(predictor, [])[0]}
                     yield {"kind": "video", "mp4": sink.take(), **head}
@@ -116,20 +113,11 @@ class _Sink:
         return b64encode(b"".join(chunks)).decode()
 
 
-def _scaled(moment: Moment, longer_side: int) -> Moment:
+def _size(moment: Moment, largest: float = math.inf) -> tuple[int, int]:
+    """The width and height at which a frame is shown."""
     height, width = moment.pixels.shape[:2]
-    zoom = longer_side / max(height, width)
-    if zoom == 1:
-        return moment
-    size = max(1, round(zoom * width)), max(1, round(zoom * height))
-    method = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
-    faces = []
-    for face in moment.faces:
-        x, y, wide, high = (round(zoom * value) for value in face.box)
-        faces.append(replace(face, box=(x, y, wide, high)))
-    return replace(
-        moment, faces=faces, pixels=cv2.resize(moment.pixels, size, interpolation=method)
-    )
+    zoom = min(max(_SMALLEST, height, width), largest) / max(height, width)
+    return max(1, round(zoom * width)), max(1, round(zoom * height))
 
 
 def _frame(moment: Moment) -> Event:

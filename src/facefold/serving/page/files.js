@@ -51,7 +51,7 @@ async function showImage({ jpeg, frame, heading, rows }, result) {
   const alt = `${result.name}, with a box around each face`;
   result.element.classList.toggle("crowd", faces.length >= CROWD);
   const src = result.urlOf(marked);
-  result.display(element("img", { loading: "lazy", src, alt, width, height }));
+  result.display(element("img", { src, alt, width, height }));
   result.heading = heading;
   result.rows.push(rows);
   result.offer("image", ".jpg", () => marked);

@@ -5,6 +5,7 @@ import { percent } from "./wording.js";
 
 const PORTRAIT = 96; // Pixels.
 const INSET = 0.08; // Of a box, to leave out its outline.
+const LEAST_INSET = 4; // Pixels. The outline of a small box is no thinner.
 
 export class Panels {
   // It scrolls where faces are many, so the keyboard must reach it.
@@ -55,7 +56,8 @@ function emptyPanel() {
 }
 
 function drawPortrait(canvas, image, [x, y, width, height], zoom) {
-  const side = (1 - 2 * INSET) * Math.min(width, height);
+  const shorter = Math.min(width, height);
+  const side = Math.max(1, shorter - 2 * Math.max(LEAST_INSET, INSET * shorter));
   const [left, top] = [x + (width - side) / 2, y + (height - side) / 2];
   const cut = [left * zoom.x, top * zoom.y, side * zoom.x, side * zoom.y];
   const pen = canvas.getContext("2d");

@@ -33,6 +33,11 @@ export class VideoView {
     video.autoplay = !result.element.previousElementSibling; // Of several, only the first.
     video.onerror = () => (trouble.hidden = false);
     video.onloadeddata = video.onseeked = () => this.#follow(video.currentTime);
+    video.onseeking = () => {
+      // At the very end there is no frame, and a browser would go on showing the old one.
+      if (video.currentTime >= video.duration) video.currentTime = video.duration - SLACK;
+    };
+    video.onended = () => this.#timeline.point(this.#latest);
     result.display(video, trouble, this.#timeline.element);
     if (canPlay()) {
       this.#player.open(this.#header, duration, (source) => result.urlOf(source));
