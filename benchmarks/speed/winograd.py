@@ -7,12 +7,14 @@ from benchmarks.speed.training import swift
 from facefold.models.neural.building import build_network
 from facefold.models.neural.own_code import Sizes
 from facefold.networks.encoders import Convolution
+from facefold.networks.hardware import freed_memory_kept
 
 LAYERS = ((64, 12), (128, 6), (192, 3))  # The widths and sides of `swift`'s residual blocks.
 
 
+@freed_memory_kept()  # As in a training.
 def run(bench):
-    batch = 16 * bench.scale  # That of a small set, and `swift`'s own.
+    batch = 32 if bench.scale == 1 else 160  # The least that it is used on, and `swift`'s own.
     for width, side in LAYERS:
         # As the layer before leaves them, each in the layout that suits it.
         maps = torch.randn(side, side, batch, width).permute(2, 3, 0, 1)

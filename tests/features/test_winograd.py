@@ -21,7 +21,7 @@ def test_it_equals_the_direct_sum_at_every_side(side):
 def test_a_network_learns_the_same_with_and_without_it(monkeypatch):
     torch.manual_seed(0)
     fast = swiftnet(1, (8, 32, 40, 48), (1, 1, 1), silu=True).double()
-    plain, images = copy.deepcopy(fast), torch.rand(6, 1, 56, 56).double()  # Sides 14, 7 and 3.
+    plain, images = copy.deepcopy(fast), torch.rand(32, 1, 56, 56).double()  # Sides 14, 7 and 3.
 
     def step(network):
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
@@ -50,8 +50,9 @@ def test_training_can_follow_predicting():
     torch.testing.assert_close(weight.grad[0, 0], torch.tensor([[4.0, 6, 4], [6, 9, 6], [4, 6, 4]]))
 
 
-def test_bfloat16_keeps_the_direct_sum():
+def test_bfloat16_and_small_batches_keep_the_direct_sum():
     maps = torch.zeros(64, 64, 6, 6)
     assert winograd.pays(maps)
+    assert not winograd.pays(maps[:8])
     with torch.autocast("cpu", torch.bfloat16):
         assert not winograd.pays(maps)

@@ -38,7 +38,11 @@ class Convolution(nn.Sequential):
 
     def forward(self, maps: Tensor) -> Tensor:
         if not (self.suits_winograd and winograd.pays(maps)):
-            return super().forward(maps)
+            maps = super().forward(maps)
+            if maps.requires_grad and winograd.pays(maps):
+                # The next layer's gradient comes back in its own layout, and mixing two is slow.
+                maps.register_hook(lambda grad: grad.contiguous(memory_format=torch.channels_last))
+            return maps
         convolution, pool, norm, activation = self
         # Memory stays as (h, w, B, C) from layer to layer. Pooling and normalising each get a
         # view of it that looks channels-last, for which they have fast kernels.

@@ -15,13 +15,17 @@ _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # More of them would cost float32 its ac
 _LARGEST_SIDE = 16  # The transforms' cost grows with the side.
 _LARGEST_LINE = 1536  # Side times channels. The transformed filters grow with its square.
 _LEAST_WIDTH = 32  # With fewer channels the transforms cost more than they save.
+# The filters' transform costs the same for any batch, and gains little from a second thread.
+_LEAST_BATCH_ALONE, _LEAST_BATCH = 16, 32
 
 
 def pays(maps: Tensor) -> bool:
     """Whether to use it on (B, C, h, w). bfloat16 is too coarse for it, and a GPU has its own."""
     if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or not maps.is_cpu:
         return False
-    _, width, side, other = maps.shape
+    batch, width, side, other = maps.shape
+    if batch < (_LEAST_BATCH_ALONE if torch.get_num_threads() == 1 else _LEAST_BATCH):
+        return False
     return side == other <= _LARGEST_SIDE and _LEAST_WIDTH <= width <= _LARGEST_LINE / side
 
 
