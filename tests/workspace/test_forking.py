@@ -13,13 +13,15 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only there are stages forked")
 
 STAGE = """
-import json, os, sys, time
-from facefold.cli.forking import enter_stage
-enter_stage()
-seen = os.environ.get("LEFT_BY_A_STAGE"), "facefold.cli.commands" in sys.modules
-print(json.dumps([os.getpid(), os.getppid(), os.environ["DVC_STAGE"], *seen]), flush=True)
-os.environ["LEFT_BY_A_STAGE"] = "yes"
-exec(sys.argv[3])
+import atexit, json, os, sys, time
+from facefold.cli.forking import run_stage
+def stage():
+    seen = os.environ.get("LEFT_BY_A_STAGE"), "facefold.cli.commands" in sys.modules
+    print(json.dumps([os.getpid(), os.getppid(), os.environ["DVC_STAGE"], *seen]), flush=True)
+    os.environ["LEFT_BY_A_STAGE"] = "yes"
+    exec(sys.argv[3])
+    sys.exit(0)
+run_stage(stage)
 """
 DVC = """
 import os, signal, subprocess, sys
@@ -68,6 +70,16 @@ def test_stages_share_their_imports_and_nothing_else_and_keep_their_status(dvc):
     assert first[0] != second[0]
     assert first[1] == second[1] != third[1]  # A failure ends the server.
     assert have_ended(first[1], third[1])
+
+
+def test_a_stage_loses_nothing_at_its_end(dvc, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    (tmp_path / "mine.py").write_text("log = open('log.txt', 'w')\nlog.write('kept')")
+    users = "from facefold.models.own import load_class; load_class('mine:log')"
+    with dvc("atexit.register(print, 'last')", users) as process:
+        lines = process.stdout.read().splitlines()
+    assert (lines[1:3], lines[-1]) == ([b"last", b"0"], b"0")
+    assert (tmp_path / "log.txt").read_text() == "kept"
 
 
 def test_ctrl_c_reaches_the_stage_and_its_status_reaches_dvc(dvc):

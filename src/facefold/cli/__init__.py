@@ -19,9 +19,14 @@ def main() -> None:
     if sys.platform == "win32" and isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     if sys.argv[1:2] == ["stage"] and "DVC_STAGE" in os.environ:
-        from facefold.cli.forking import enter_stage
+        from facefold.cli.forking import run_stage
 
-        enter_stage()
+        run_stage(_run)
+    else:
+        _run()
+
+
+def _run() -> None:
     from facefold.cli.commands import app
 
     try:

@@ -5,6 +5,7 @@ hands its arguments and streams to a fresh fork of the server, and waits. The se
 itself, so none sees what another did. It ends with DVC.
 """
 
+import atexit
 import gc
 import hashlib
 import json
@@ -15,6 +16,7 @@ import struct
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 import psutil
@@ -25,7 +27,34 @@ _IDLE_SECONDS = 60  # Then it frees its memory for what must be a long stage of 
 _STREAMS = (0, 1, 2)
 
 
-def enter_stage() -> None:
+def run_stage(command: Callable[[], None]) -> None:
+    """`command` reads `sys.argv`, and ends with SystemExit."""
+    succeeded = threading.Event()
+    atexit.register(_skip_unloading, succeeded)  # Before the libraries' own, so that it runs last.
+    _enter_stage()
+    try:
+        command()
+    except SystemExit as end:
+        if not end.code and not _ran_users_code():
+            succeeded.set()
+        raise
+
+
+def _skip_unloading(succeeded: threading.Event) -> None:
+    """Freeing the libraries object by object would take each stage almost half a second."""
+    if succeeded.is_set():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+
+def _ran_users_code() -> bool:
+    """It may have left a file for Python to close."""
+    own = sys.modules.get("facefold.models.own")
+    return own is not None and own.has_loaded_any()
+
+
+def _enter_stage() -> None:
     """Returns in the process that is to run the stage, with its arguments in `sys.argv`."""
     dvc = dvc_process()
     if sys.platform != "linux" or dvc is None:

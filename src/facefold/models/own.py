@@ -84,6 +84,10 @@ def load_class(reference: str) -> Any:
     return found
 
 
+def has_loaded_any() -> bool:
+    return bool(_loaded)
+
+
 def was_loaded(reference: str | None, value: Any) -> bool:
     """Whether `value` is what `load_class` gave for `reference`."""
     module, _, name = (reference or "").partition(":")
