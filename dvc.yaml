@@ -101,7 +101,8 @@ stages:
       params:
         - exports.${key}
       outs:
-        - bundles/${key}
+        - bundles/${key}:
+            persist: true # Or DVC would delete a model card that was edited.
 
   report:
     desc: Compare the records

@@ -29,6 +29,7 @@ _DEPENDENCIES: dict[str, dict[str, str | None]] = {
         **dict.fromkeys(("data/features/${item.features}", "data/faces/${item.test}")),
         "data/audit/${item.test}": None,
     },
+    "export": {},
 }
 
 
