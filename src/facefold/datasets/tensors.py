@@ -12,7 +12,8 @@ import pandas as pd
 
 from facefold import cache
 from facefold.datasets.arrays import write_rows
-from facefold.features.extract import Extractor, library_versions
+from facefold.devices import device_choice
+from facefold.features.extract import Extractor, has_network, library_versions
 from facefold.features.stress import CONDITIONS, stressed
 from facefold.files import atomic, read_json, value_digest, weights_digest, write_json
 from facefold.parallel import map_spans
@@ -67,6 +68,7 @@ def extract(
         shape,
         weights_digest(extraction.weights),
         library_versions(extraction),
+        device_choice().kind if has_network(extraction) else None,  # A GPU rounds otherwise.
     )
     if folder.exists():
         return Tensors(folder)
