@@ -24,7 +24,7 @@ experiments:
     dataset: demo
     method: convnet
     protocols: [holdout, subject-kfold]
-    threads: 1
+    threads: 2
     set:
       input: {size: 48, equalise: false}
       model: {grid: 3}
@@ -33,7 +33,7 @@ experiments:
     dataset: demo
     method: convnet
     protocols: [holdout]
-    threads: 1
+    threads: 2
     set:
       input: {size: 48, equalise: false}
       model: {grid: 3}
@@ -43,7 +43,7 @@ experiments:
     dataset: demo
     method: convnet
     protocols: [holdout]
-    threads: 1
+    threads: 2
     set:
       input: {size: 48, equalise: false}
       model: {grid: 3}
@@ -53,7 +53,7 @@ experiments:
     dataset: demo
     method: convnet
     protocols: [holdout]
-    threads: 1
+    threads: 2
     set:
       input: {size: 48, equalise: false}
       model: {grid: 3}
@@ -63,7 +63,7 @@ experiments:
     dataset: demo-clips
     method: convnet-lstm
     protocols: [holdout]
-    threads: 1
+    threads: 2
     set:
       input: {size: 48, equalise: false}
       model: {grid: 3}

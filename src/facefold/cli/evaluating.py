@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from facefold.cli import options
-from facefold.settings.paths import EVALUATIONS
+from facefold.settings.paths import EVALUATIONS, workspace_root
 
 if TYPE_CHECKING:
     from facefold.records.record import Record
@@ -71,6 +71,10 @@ def evaluate(
     preparation: options.OtherPreparation = None,
 ) -> None:
     """Run experiments without DVC, with the same records and MLflow logging."""
+    from facefold.tracking import Tracker
+
+    if track:  # MLflow then loads on another core, while this one loads the rest.
+        Tracker(workspace_root()).prepare()
     from facefold.cli.terminal import showing_progress
     from facefold.evaluation.evaluate import evaluate
     from facefold.report.tables import comparison

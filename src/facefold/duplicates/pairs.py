@@ -1,4 +1,5 @@
-"""Comparing many pairs. A comparison is too much Python for threads, so processes share them."""
+"""Comparing many pairs. A comparison is so much Python that only two threads gain, and so processes
+share any work that repays their start."""
 
 import os
 import time
@@ -17,7 +18,7 @@ from facefold.progress import Progress
 Pair = tuple[int, int, bool]  # Two rows, and whether one is mirrored.
 
 _TRIAL_SECONDS = 0.2  # Spent here, to learn what a pair costs.
-_SHARE_SECONDS = 0.8  # The least work that repays the start of a process.
+_SHARE_SECONDS = 1.5  # The least work that repays the start of a process.
 _BATCH_SECONDS = 0.1
 
 
@@ -54,16 +55,19 @@ def _matches(comparison: Callable[[Pair], Comparison], pairs: Sequence[Pair]) ->
     while done < len(pairs) and time.thread_time() - started < _TRIAL_SECONDS:
         yield comparison(pairs[done]).match()
         done += 1
+    if done == len(pairs):
+        return
     rest, each = pairs[done:], _TRIAL_SECONDS / max(done, 1)
     workers = min(cpu_count(), int(len(rest) * each / _SHARE_SECONDS))
-    if workers < 2:
-        yield from (comparison(pair).match() for pair in rest)
-        return
     step = max(1, round(_BATCH_SECONDS / each))
     batches = (list(map(comparison, rest[n : n + step])) for n in range(0, len(rest), step))
-    with parallel_config(
-        "loky", inner_max_num_threads=1, initializer=_start, initargs=(os.getpid(),)
-    ):
+    if workers < 2:
+        workers, backend = min(cpu_count(), 2), parallel_config("threading")
+    else:
+        backend = parallel_config(
+            "loky", inner_max_num_threads=1, initializer=_start, initargs=(os.getpid(),)
+        )
+    with backend:
         parallel = Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
         results = parallel(map(delayed(_match_all), batches))
     yield from chain.from_iterable(results)
