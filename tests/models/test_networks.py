@@ -88,7 +88,8 @@ def test_the_average_is_validated_and_kept_and_leaves_the_training_alone():
         assert ours["train_loss"] == theirs["train_loss"]
         assert ours["validation_loss"] != theirs["validation_loss"]
     kept = averaged.curve[averaged.ran["epoch"] - 1]["validation_loss"]
-    assert log_loss(STILLS.targets, softmax(scores(averaged), 1)) == pytest.approx(kept, rel=1e-3)
+    logits = averaged.fitted.quick_scores(STILLS.features, STILLS.rows)  # As validation does.
+    assert log_loss(STILLS.targets, softmax(logits, 1)) == pytest.approx(kept, rel=1e-4)
 
 
 def test_flip_consistency_makes_mirror_images_agree():
@@ -258,7 +259,7 @@ def test_the_metric_picks_the_epoch(metric):
     rows = np.r_[np.flatnonzero(STILLS.targets == 0), 4, 8]
     uneven = replace(STILLS.take(rows), targets=np.r_[[1] * 12, [0] * 12, 1, 2])
     model = fit({"training.metric": metric, "training.epochs": 6}, validation=uneven)
-    logits = scores(model, uneven)
+    logits = model.fitted.quick_scores(uneven.features, uneven.rows)
     expected = {
         "uar": balanced_accuracy_score(uneven.targets, logits.argmax(1)),
         "loss": np.exp(-log_loss(uneven.targets, softmax(logits.astype(float), 1))),
