@@ -121,7 +121,8 @@ def copy_pairs(manifest: pd.DataFrame, twins: pd.DataFrame) -> pd.DataFrame:
     rows = manifest.index.to_series()
     firsts = rows.groupby(manifest["digest"]).transform("first")
     repeats = pd.DataFrame({"first": firsts, "second": rows, "similarity": 1.0, "mirrored": False})
-    pairs = pd.concat([repeats[firsts != rows], twins]).drop_duplicates(["first", "second"])
+    pairs = pd.concat([repeats, twins]).drop_duplicates(["first", "second"])
+    pairs = pairs[pairs["first"] != pairs["second"]]
     return pairs.assign(exact=~_differ(manifest, pairs, "digest")).reset_index(drop=True)
 
 
