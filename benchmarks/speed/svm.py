@@ -87,9 +87,9 @@ def nested_study(bench, manifest, values):
                 predicted += search.fit(train, labels[fold.development]).predict(test).tolist()
         return predicted
 
-    first, fast = timed(ours, 5)
+    first, fast = timed(ours, 9)
     # The best plain script: one Gram matrix for all fits, on one thread or on all.
-    precomputed = [timed(lambda jobs=jobs: theirs("precomputed", jobs), 3) for jobs in (1, -1)]
+    precomputed = [timed(lambda jobs=jobs: theirs("precomputed", jobs), 9) for jobs in (1, -1)]
     what = f"Nested SVM study on {len(values):,} x {values.shape[1]:,} values"
     for kernel, (second, slow) in (
         ("precomputed", min(precomputed, key=lambda result: result[1])),

@@ -39,16 +39,20 @@ class Features:
     def products(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         """The dot product of each of `rows` with each of `others`."""
         if self.gram is not None:
-            return self.gram[np.ix_(rows, others)]
+            return _submatrix(self.gram, rows, others)
         needed, places = np.unique(np.concatenate([rows, others]), return_inverse=True)
-        return self._gram(needed, len(needed))[np.ix_(places[: len(rows)], places[len(rows) :])]
+        return _submatrix(self._gram(needed, len(needed)), places[: len(rows)], places[len(rows) :])
 
     def _gram(self, rows: np.ndarray | slice, count: int) -> np.ndarray:
-        gram = np.zeros((count, count))
         step = max(256, 2**23 // count)
-        for start in range(0, self.values.shape[1], step):
+
+        def part(start: int) -> np.ndarray:
             columns = self.values[rows, start : start + step].astype(np.float64)
-            gram += columns @ columns.T
+            return columns @ columns.T
+
+        gram = part(0)
+        for start in range(step, self.values.shape[1], step):
+            gram += part(start)
         return gram
 
     def chunks(self, rows: np.ndarray, values: int = 2**22) -> Iterator[tuple[slice, np.ndarray]]:
@@ -57,6 +61,17 @@ class Features:
         for start in range(0, len(rows), step):
             place = slice(start, start + step)
             yield place, self.values[rows[place]]
+
+
+def _submatrix(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """As `matrix[np.ix_(rows, columns)]`, which would take as long as libsvm does to fit on it."""
+    result = np.empty((len(rows), len(columns)), matrix.dtype)
+    step = max(1, 2**16 // len(matrix))  # Rows that stay in the processor's cache.
+    for start in range(0, len(rows), step):
+        place = slice(start, start + step)
+        # Under the default mode, `take` fills a buffer first.
+        matrix[rows[place]].take(columns, 1, result[place], mode="wrap")
+    return result
 
 
 @dataclass(frozen=True)
