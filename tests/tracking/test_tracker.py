@@ -17,6 +17,7 @@ import facefold
 from facefold.errors import UserError
 from facefold.files import file_digest, read_json, write_json
 from facefold.records.record import Record
+from facefold.tracking import Tracker
 from facefold.tracking.client import Client
 
 EPOCHS = [
@@ -503,6 +504,14 @@ def test_an_unreachable_store_costs_one_notice_without_secrets(
     (notice,) = workspace.notices.heard
     assert f"{scheme}://{address}" in notice
     assert "hunter2" not in notice + "".join(capfd.readouterr())
+
+
+def test_a_caller_who_shows_no_progress_still_hears_of_a_failure(
+    workspace, monkeypatch, closed_port, caplog
+):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed_port}")
+    Tracker(workspace.root).sync(workspace.records)
+    assert "cannot be used" in caplog.text
 
 
 def test_serving_names_a_busy_port_and_defers_to_a_server(workspace, monkeypatch):

@@ -42,6 +42,7 @@ def software() -> dict[str, str]:
 def start(parent: int, places: Sequence[Choice], shares_trials: bool) -> None:
     """A worker of this machine keeps to one place, as it would take memory in each that it used."""
     end_with_parent(parent)
+    os.chdir(gettempdir())  # It serves later calls too, when the caller's folder may be gone.
     os.environ[VARIABLE] = str(_own(places))
     if shares_trials:  # Or round after round would wait for some worker to load it.
         import_module("facefold.models.neural.training")

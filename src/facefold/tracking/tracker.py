@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from facefold.errors import UserError
-from facefold.progress import SILENT, Progress
+from facefold.progress import LOGGED, SILENT, Progress
 from facefold.records.run import Head
 from facefold.tracking import matching, report, server
 from facefold.tracking.live import LiveRun, mark_killed
@@ -36,7 +36,7 @@ class Tracker:
 
     def __init__(self, workspace: Path, progress: Progress = SILENT) -> None:
         self._store = Store(workspace)
-        self._progress = progress
+        self._progress = LOGGED if progress is SILENT else progress  # No run goes missing unsaid.
         self._failed_at: float | None = None
         self._depth = 0
         self._cleanup = ExitStack()

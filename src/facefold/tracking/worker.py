@@ -14,6 +14,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from tempfile import gettempdir
 from typing import Any, TypeVar
 
 from facefold.tracking.process import mlflow_settings
@@ -101,6 +102,7 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # An interrupted run is still to be logged.
     requests, answers = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints is no answer.
+    os.chdir(gettempdir())  # The caller may move on, and delete the folder that it was in.
     with mlflow_settings():
         _load()
         while requests.peek(1):
