@@ -1,17 +1,21 @@
 """Winograd's method against torch's own convolutions, in float32 on the CPU."""
 
+from unittest.mock import patch
+
 import torch
 
 from benchmarks.speed.timing import seconds
 from benchmarks.speed.training import swift
 from facefold.models.neural.building import build_network
 from facefold.models.neural.own_code import Sizes
+from facefold.networks import winograd
 from facefold.networks.encoders import Convolution
 from facefold.networks.hardware import freed_memory_kept
 
 LAYERS = ((64, 12), (128, 6), (192, 3))  # The widths and sides of `swift`'s residual blocks.
 
 
+@patch.object(winograd, "SUITS_PROCESSOR", True)  # To show whether it does.
 @freed_memory_kept()  # As in a training.
 def run(bench):
     batch = 32 if bench.scale == 1 else 160  # The least that it is used on, and `swift`'s own.

@@ -8,6 +8,11 @@ from facefold.networks import winograd
 from facefold.networks.encoders import swiftnet
 
 
+@pytest.fixture(autouse=True)
+def on_any_processor(monkeypatch):
+    monkeypatch.setattr(winograd, "SUITS_PROCESSOR", True)
+
+
 @pytest.mark.parametrize("side", range(1, 17))
 def test_it_equals_the_direct_sum_at_every_side(side):
     torch.manual_seed(side)
@@ -50,9 +55,11 @@ def test_training_can_follow_predicting():
     torch.testing.assert_close(weight.grad[0, 0], torch.tensor([[4.0, 6, 4], [6, 9, 6], [4, 6, 4]]))
 
 
-def test_bfloat16_and_small_batches_keep_the_direct_sum():
+def test_bfloat16_and_small_batches_keep_the_direct_sum(monkeypatch):
     maps = torch.zeros(64, 64, 6, 6)
     assert winograd.pays(maps)
     assert not winograd.pays(maps[:8])
     with torch.autocast("cpu", torch.bfloat16):
         assert not winograd.pays(maps)
+    monkeypatch.setattr(winograd, "SUITS_PROCESSOR", False)
+    assert not winograd.pays(maps)

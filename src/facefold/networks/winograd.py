@@ -11,6 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from facefold.networks.hardware import precision
+
+# A processor with bfloat16 has AVX-512. On AMD's, torch's convolutions use that and its matrix
+# products do not, so the direct sum is the faster one.
+SUITS_PROCESSOR = precision(torch.device("cpu")) == torch.float32
+
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # More of them would cost float32 its accuracy.
 _LARGEST_SIDE = 16  # The transforms' cost grows with the side.
 _LARGEST_LINE = 1536  # Side times channels. The transformed filters grow with its square.
@@ -22,6 +28,8 @@ _LEAST_BATCH_ALONE, _LEAST_BATCH = 16, 32
 def pays(maps: Tensor) -> bool:
     """Whether to use it on (B, C, h, w). bfloat16 is too coarse for it, and a GPU has its own."""
     if torch.compiler.is_compiling() or torch.is_autocast_enabled("cpu") or not maps.is_cpu:
+        return False
+    if not SUITS_PROCESSOR:
         return False
     batch, width, side, other = maps.shape
     if batch < (_LEAST_BATCH_ALONE if torch.get_num_threads() == 1 else _LEAST_BATCH):
