@@ -21,7 +21,7 @@ def run(bench):
     twins, ours = timed(lambda: find_twins(images[:, None, :, :, None]))
     found = {tuple(sorted(pair)) for pair in zip(twins.first, twins.second, strict=True)}
     hashed, theirs = timed(lambda: hashed_pairs(images))
-    what = f"Near copies among {count:,} images (finds {len(found & planted)} of {PLANTED})"
+    what = f"Near-duplicates among {count:,} images (finds {len(found & planted)} of {PLANTED})"
     bench.show(what, ours, f"pHash (finds {len(hashed & planted)})", theirs)
 
 

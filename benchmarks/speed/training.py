@@ -15,7 +15,7 @@ from facefold.models.neural.building import build_network
 from facefold.models.neural.own_code import Sizes
 from facefold.models.neural.training import fit_network
 from facefold.models.subset import Features, Subset
-from facefold.networks.hardware import best_device, describe
+from facefold.networks.hardware import best_device, describe, precision
 from facefold.settings.recipe import load_recipe
 
 
@@ -45,12 +45,16 @@ def run(bench):
 
     fit_network(swift(epochs=1, steps=2), train, few, 0)  # Libraries set themselves up once.
     ours = seconds(lambda: fit_network(recipe, train, few, 0))
-    theirs = seconds(lambda: usual_epoch(recipe, device))
     what = f"An epoch of {count:,} images on {describe(device)}"
-    bench.show(what, count / ours, "`ImageFolder` and `DataLoader`", count / theirs, "images/s")
+    baselines = {"`ImageFolder` and `DataLoader`": False}
+    if precision(device) == torch.bfloat16:
+        baselines["The same, channels-last and in bfloat16"] = True
+    for name, tuned in baselines.items():
+        theirs = seconds(lambda tuned=tuned: usual_epoch(recipe, device, tuned))
+        bench.show(what, count / ours, name, count / theirs, "images/s")
 
 
-def usual_epoch(recipe, device):
+def usual_epoch(recipe, device, tuned):
     limits = recipe.training.augment
     changes = [
         v2.Grayscale(),
@@ -63,14 +67,14 @@ def usual_epoch(recipe, device):
     images = datasets.ImageFolder("images", v2.Compose(changes))
     workers = 0 if device.type == "cpu" else min(8, os.cpu_count())  # On a CPU they only contend.
     network = build_network(recipe, Sizes((1, 48, 48, 1), 7))
-    network.to(device, memory_format=torch.contiguous_format)
+    network.to(device, memory_format=torch.channels_last if tuned else torch.contiguous_format)
     for layer in network.modules():
         layer.suits_winograd = False  # The usual recipe has torch's own convolutions.
     optimiser = torch.optim.AdamW(network.parameters())
     for inputs, targets in DataLoader(images, recipe.training.batch, True, num_workers=workers):
-        loss = torch.nn.functional.cross_entropy(
-            network(inputs[:, None].to(device)), targets.to(device)
-        )
+        with torch.autocast(device.type, torch.bfloat16 if tuned else None, enabled=tuned):
+            logits = network(inputs[:, None].to(device))
+            loss = torch.nn.functional.cross_entropy(logits, targets.to(device))
         loss.backward()
         optimiser.step()
         optimiser.zero_grad()
