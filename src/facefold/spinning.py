@@ -12,8 +12,10 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
+from facefold.affinity import apart_once_busy
 from facefold.parallel import alongside
 
 _LOOK_SECONDS = 0.2
@@ -23,18 +25,20 @@ _PROCESS = Path("/proc/self")
 
 
 @contextmanager
-def spinning_only_when_idle(threads: int | None = None) -> Iterator[None]:
+def spinning_only_when_idle(threads: int | None = None, apart: bool = False) -> Iterator[None]:
     """For work on `threads`, or on all cores. It acts on Linux, where torch and scikit-learn
-    bring GNU OpenMP."""
+    bring GNU OpenMP. `apart` also gives each of the `threads` its own cores under load."""
     if threads == 1 or not (_PROCESS / "schedstat").exists():
         yield
         return
-    with alongside(_watch):
+    with alongside(partial(_watch, apart=threads if apart else None)):
         yield
 
 
-def _watch(finished: threading.Event) -> None:
+def _watch(finished: threading.Event, apart: int | None) -> None:
     looks = _are_cores_busy(finished)
+    if apart:
+        looks = apart_once_busy(looks, apart)
 
     def keep_team() -> None:
         start_sleeping_team()

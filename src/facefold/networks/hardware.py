@@ -81,8 +81,9 @@ def freed_memory_kept() -> Iterator[None]:
 def torch_threads(count: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(count)
+    apart = torch.backends.cpu.get_cpu_capability() == "AVX512"
     try:
-        with spinning_only_when_idle(count):
+        with spinning_only_when_idle(count, apart):
             yield
     finally:
         torch.set_num_threads(before)
