@@ -37,11 +37,9 @@ def anchors(page):
 
 def check_command(words, own_recipes=()):
     """The real parser must take it, and the real settings all that it names."""
-    command = COMMANDS[words[0]]
-    given = command.make_context(words[0], words[1:]).params
-    for option in command.params:  # Typer 0.24 makes a path only when it calls the command.
-        if option.type.name == "path" and isinstance(given[option.name], str):
-            given[option.name] = Path(given[option.name])
+    given = COMMANDS[words[0]].make_context(words[0], words[1:]).params
+    # Typer 0.24 makes these paths only when it calls the command.
+    given |= {name: Path(given[name]) for name in options._PATH_OPTIONS if given.get(name)}
     changes = options.assignments(given.get("changes"))
     grid = options.assignments(given.get("grid"))
     for method in given.get("method") or ():
