@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from contextlib import suppress
+from tempfile import gettempdir
 
 import psutil
 
@@ -23,6 +24,12 @@ def end_with_parent(parent: int) -> None:
 
     if os.name == "posix":  # Elsewhere a process keeps the number of its dead parent.
         threading.Thread(target=watch, daemon=True).start()
+
+
+def start_pooled_worker(parent: int) -> None:
+    """It serves later calls too, by when the folder that it was started in may be deleted."""
+    end_with_parent(parent)
+    os.chdir(gettempdir())
 
 
 def end_with_dvc() -> None:

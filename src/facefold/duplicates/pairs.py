@@ -12,7 +12,7 @@ import numpy as np
 
 from facefold.duplicates import pose
 from facefold.duplicates.compare import Match, compare_clips
-from facefold.orphans import end_with_parent
+from facefold.orphans import start_pooled_worker
 from facefold.progress import Progress
 
 Pair = tuple[int, int, bool]  # Two rows, and whether one is mirrored.
@@ -74,7 +74,7 @@ def _matches(comparison: Callable[[Pair], Comparison], pairs: Sequence[Pair]) ->
 
 
 def _start(parent: int) -> None:
-    end_with_parent(parent)
+    start_pooled_worker(parent)
     cv2.setNumThreads(1)
 
 

@@ -25,7 +25,7 @@ from facefold.evaluation.provenance import library_versions
 from facefold.evaluation.scheduling import places_here
 from facefold.files import value_digest
 from facefold.models.registry import ADAPTER_MODULES
-from facefold.orphans import end_with_parent
+from facefold.orphans import start_pooled_worker
 from facefold.sources import code_digest
 
 _ONE_FIT = threading.Lock()  # A process has one random generator and one working directory.
@@ -41,8 +41,7 @@ def software() -> dict[str, str]:
 
 def start(parent: int, places: Sequence[Choice], shares_trials: bool) -> None:
     """A worker of this machine keeps to one place, as it would take memory in each that it used."""
-    end_with_parent(parent)
-    os.chdir(gettempdir())  # It serves later calls too, when the caller's folder may be gone.
+    start_pooled_worker(parent)
     os.environ[VARIABLE] = str(_own(places))
     if shares_trials:  # Or round after round would wait for some worker to load it.
         import_module("facefold.models.neural.training")

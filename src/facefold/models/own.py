@@ -20,6 +20,7 @@ _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
 
 # By module: the hashes of the files that it was loaded from, and its names.
 _loaded: dict[str, tuple[dict[str, str], dict[str, Any]]] = {}
+_workspaces: dict[str, Path] = {}  # By module: the working directory that it was found in.
 _distributions = cache(packages_distributions)
 
 
@@ -28,6 +29,7 @@ def own_files(reference: str) -> dict[str, Path]:
     module = reference.partition(":")[0]
     if module == "__main__":
         raise UserError(f"{reference}: the running script cannot be imported; move it to a module.")
+    _forget_other_workspaces()
     if module in (found := imported(module, Path())):
         return found
     package = module.partition(".")[0]
@@ -75,6 +77,7 @@ def load_class(reference: str) -> Any:
     if module not in _loaded or _loaded[module][0] != digests:
         for stale in files:  # A process that outlives an edit must not keep old code.
             sys.modules.pop(stale, None)
+        _workspaces.update(dict.fromkeys(imported(module, Path()), Path.cwd()))
         _loaded[module] = digests, vars(_import(module, reference))
     names = _loaded[module][1]
     found = names.get(name) or getattr(sys.modules.get(module), name, None)
@@ -92,6 +95,14 @@ def was_loaded(reference: str | None, value: Any) -> bool:
     """Whether `value` is what `load_class` gave for `reference`."""
     module, _, name = (reference or "").partition(":")
     return module in _loaded and _loaded[module][1].get(name) is value
+
+
+def _forget_other_workspaces() -> None:
+    """Or a program that has changed folders would run the last one's code, and hash none."""
+    for module, workspace in list(_workspaces.items()):
+        if workspace != Path.cwd():
+            for known in (sys.modules, _loaded, _workspaces):
+                known.pop(module, None)
 
 
 def _import(module: str, reference: str) -> Any:

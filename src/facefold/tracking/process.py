@@ -23,6 +23,8 @@ _DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
 }
+# A pooled connection would go on writing to a database that was deleted and made anew.
+_FOR_A_FILE = {"MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool"}
 _LOGGERS = ("mlflow", "alembic")  # Their lines can quote the URI, password and all.
 
 _lock = threading.Lock()
@@ -48,7 +50,9 @@ def mlflow_settings() -> Iterator[None]:
 
 
 def _apply() -> None:
-    unset = {name: value for name, value in _DEFAULTS.items() if name not in os.environ}
+    is_file = (os.environ.get("MLFLOW_TRACKING_URI") or "sqlite").startswith("sqlite")
+    defaults = _DEFAULTS | _FOR_A_FILE if is_file else _DEFAULTS
+    unset = {name: value for name, value in defaults.items() if name not in os.environ}
     for name, value in (unset | _FORCED).items():
         if name in os.environ:
             _undo.callback(os.environ.update, {name: os.environ[name]})
