@@ -30,6 +30,7 @@ def apart_once_busy(looks: Iterator[bool], count: int) -> Iterator[bool]:
         if is_busy and len(working) == count:
             with _kept_apart(working):
                 yield from looks
+            return
         busy_looks, before = 0, now
 
 

@@ -101,7 +101,7 @@ class NetworkEstimator(Estimator):
     def limit_threads(self, count: int) -> AbstractContextManager[None]:
         from facefold.networks.hardware import torch_threads
 
-        return torch_threads(count)
+        return torch_threads(count, starts_processes=self.devices > 1)
 
     def fit(
         self,

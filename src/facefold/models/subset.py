@@ -66,10 +66,12 @@ class Features:
 def _submatrix(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """As `matrix[np.ix_(rows, columns)]`, which would take as long as libsvm does to fit on it."""
     result = np.empty((len(rows), len(columns)), matrix.dtype)
+    if len(columns) and columns.max() >= len(matrix):
+        raise IndexError(f"column {columns.max()} of {len(matrix)}")
     step = max(1, 2**16 // len(matrix))  # Rows that stay in the processor's cache.
     for start in range(0, len(rows), step):
         place = slice(start, start + step)
-        # Under the default mode, `take` fills a buffer first.
+        # To check the columns' range, `take` would fill a buffer first.
         matrix[rows[place]].take(columns, 1, result[place], mode="wrap")
     return result
 

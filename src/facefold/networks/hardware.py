@@ -78,10 +78,13 @@ def freed_memory_kept() -> Iterator[None]:
 
 
 @contextmanager
-def torch_threads(count: int) -> Iterator[None]:
+def torch_threads(count: int, starts_processes: bool = False) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(count)
-    apart = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    # A process keeps the cores of its starter. So does a thread, and OpenMP replaces those that a
+    # smaller team leaves over, which only a team of two is safe from.
+    can_part = count == 2 and not starts_processes
+    apart = can_part and torch.backends.cpu.get_cpu_capability() == "AVX512"
     try:
         with spinning_only_when_idle(count, apart):
             yield

@@ -14,7 +14,8 @@ from torch import Tensor
 from facefold.networks.hardware import precision
 
 # A processor with bfloat16 has AVX-512. On AMD's, torch's convolutions use that and its matrix
-# products do not, so the direct sum is the faster one.
+# products do not, so the direct sum is the faster one. Intel's are unmeasured, but on either only
+# predictions are in float32.
 SUITS_PROCESSOR = precision(torch.device("cpu")) == torch.float32
 
 _POINTS = (0, 1, -1, 2, -2, 0.5, -0.5)  # More of them would cost float32 its accuracy.
