@@ -17,8 +17,9 @@ import facefold
 from facefold.errors import UserError
 from facefold.files import file_digest, read_json, write_json
 from facefold.records.record import Record
-from facefold.tracking import Tracker
+from facefold.tracking import Tracker, database
 from facefold.tracking.client import Client
+from facefold.tracking.process import mlflow_settings
 
 EPOCHS = [
     {"epoch": n, "train_loss": 1 / n, "validation_loss": 2 / n, "validation_accuracy": n / 4}
@@ -325,6 +326,14 @@ def test_two_processes_restore_a_deleted_database_once_and_a_third_never_imports
         assert process.communicate()[0].startswith("0 []")
     assert len(workspace.runs()) == 1 + 2 + 4 + 1
     assert python(SYNC).communicate()[0] == "0 [] False\n"
+
+
+def test_a_new_installation_builds_a_database_that_takes_runs(workspace, monkeypatch, tmp_path):
+    monkeypatch.setattr(database, "cache_from_source", lambda source: tmp_path / "none.pyc")
+    with mlflow_settings():
+        (workspace.root / "mlflow.db").write_bytes(database.empty_database.__wrapped__())
+    workspace.tracker.sync(workspace.records)
+    assert (workspace.tracker.absent(workspace.records), workspace.notices.heard) == ([], [])
 
 
 def test_curves_appear_during_training_and_once_after_an_interruption(workspace):

@@ -49,10 +49,11 @@ def empty_database() -> bytes:
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     # In memory, as each of the hundreds of steps would otherwise wait for the disk.
-    engine = SqlAlchemyStore("sqlite:///:memory:", "unused:").engine
-    with closing(engine.raw_connection()) as memory:
+    # It lasts while our connection does, whether or not MLflow pools its own.
+    name = "file:facefold-empty?mode=memory&cache=shared"
+    with closing(sqlite3.connect(name, uri=True)) as memory:
+        SqlAlchemyStore(f"sqlite:///{name}&uri=true", "unused:").engine.dispose()
         content = memory.serialize()
-    engine.dispose()
     with suppress(OSError), atomic(kept) as draft:  # An installation may be read-only.
         draft.write_bytes(content)
     return content
